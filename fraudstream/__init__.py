@@ -1,0 +1,1 @@
+"""The command line, settings, the supervisor and the local broker."""

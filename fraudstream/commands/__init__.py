@@ -1,0 +1,1 @@
+"""One module for each command or group. Heavy imports stay inside the commands."""

@@ -1,0 +1,1 @@
+"""Everything that turns transactions into decisions. No Kafka, no torch."""

@@ -1,0 +1,67 @@
+"""Which column plays which part, and how the data tells time."""
+
+import math
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from models.arrays import Floats
+from models.durations import DAY_S
+from models.errors import UserError
+
+TimeUnit = Literal["ms", "s", "h", "d"]
+UNIT_S: dict[TimeUnit, float] = {"ms": 0.001, "s": 1.0, "h": 3600.0, "d": DAY_S}
+DEFAULT_SPANS_S = (DAY_S, 7 * DAY_S, 30 * DAY_S)
+
+
+class Schema(msgspec.Struct, frozen=True, kw_only=True):
+    """The columns of a home's data. Inside the product, every time is in seconds.
+
+    `numeric` includes the amount. `time_unit` is None where times are dates. Data with no time
+    column is timed by row number.
+    """
+
+    numeric: tuple[str, ...]
+    categorical: tuple[str, ...] = ()
+    id: str | None = None
+    time: str | None = None
+    amount: str | None = None
+    label: str | None = None
+    card: str | None = None
+    merchant: str | None = None
+    time_unit: TimeUnit | None = "s"
+    spans_s: tuple[float, ...] = DEFAULT_SPANS_S
+
+    @property
+    def default_label_delay_s(self) -> float:
+        return 7 * DAY_S if self.merchant else 0.0
+
+    def parse_time(self, value: str | float) -> float:
+        """A time in the data's own terms, as seconds. A date with no zone is in UTC."""
+        try:
+            if self.time_unit is None:
+                date = datetime.fromisoformat(str(value))
+                return (date if date.tzinfo else date.replace(tzinfo=UTC)).timestamp()
+            if math.isfinite(seconds := float(value) * UNIT_S[self.time_unit]):
+                return seconds
+        except ValueError:
+            pass
+        kind = f"numbers ({self.time_unit})" if self.time_unit else "dates like 2024-03-01T12:00"
+        raise UserError(f"{value!r} is not a time of this data, whose times are {kind}.")
+
+    def format_times(self, seconds: Floats) -> list[str] | list[float]:
+        """Times in the data's own terms: numbers in its unit, or ISO 8601 dates in UTC."""
+        if self.time_unit is None:
+            dates = np.round(seconds * 1e6).astype("datetime64[us]")
+            texts: list[str] = np.datetime_as_string(dates).tolist()
+            return [text.removesuffix(".000000") + "Z" for text in texts]
+        unit_s = UNIT_S[self.time_unit]
+        # Rounding at the microsecond undoes the error of converting there and back.
+        own = seconds if unit_s == 1 else np.round(seconds / unit_s, 6 + round(math.log10(unit_s)))
+        numbers: list[float] = own.tolist()
+        return numbers
+
+    def format_time(self, seconds: float) -> str | float:
+        return self.format_times(np.array([seconds]))[0]

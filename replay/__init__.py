@@ -1,0 +1,1 @@
+"""Users' files, and their replay in time order."""

@@ -1,0 +1,1 @@
+"""Recipes, evaluation, the ledger and the promotion gate."""

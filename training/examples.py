@@ -1,0 +1,43 @@
+"""Labelled features: what a recipe is fitted on and judged by."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from models.arrays import Flags, Floats, Selection
+from models.features import Features, extract
+from models.schema import Schema
+from models.transactions import FRAUD, Dataset
+from models.windows import Windows
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Transactions in time order."""
+
+    schema: Schema
+    features: Features
+    fraud: Flags
+    time: Floats
+    amount: Floats
+    emphasis: Floats
+    """How much each row counts in fitting, 1 as a rule. Calibration and metrics ignore it."""
+
+    def __len__(self) -> int:
+        return len(self.fraud)
+
+    def __getitem__(self, rows: Selection) -> Self:
+        columns = (self.fraud, self.time, self.amount, self.emphasis)
+        return type(self)(self.schema, self.features[rows], *(c[rows] for c in columns))
+
+
+def prepare(schema: Schema, dataset: Dataset, label_delay_s: float) -> Examples:
+    """Every row of a data set, with the features that a scorer starting cold would give it.
+
+    Rows whose label is unknown come out as genuine: leave them out before fitting.
+    """
+    transactions = dataset.transactions
+    features, _ = extract(transactions, Windows(schema))
+    amount, emphasis = transactions.amount(schema), np.ones(len(dataset))
+    return Examples(schema, features, dataset.label == FRAUD, transactions.time, amount, emphasis)
