@@ -76,6 +76,7 @@ class Windows:
         oldest = log.append(rows) - log.base
         first = log.end - count - log.base
         features = np.empty((count, len(card_names(self.schema))), np.float32)
+        places: NDArray[np.int32]
         if self.schema.card:
             places = np.full((count, SEQUENCE_LENGTH), -1, np.int32)
             gaps = np.empty(count, np.float32)
@@ -85,7 +86,7 @@ class Windows:
                 rows["step"][:, -1] = log.rows["step"][first : first + count, -1] = gaps
         else:
             own = np.arange(first, first + count, dtype=np.int32)
-            places = own[:, None] + np.arange(1 - SEQUENCE_LENGTH, 1, dtype=np.int32)
+            places = np.add.outer(own, np.arange(1 - SEQUENCE_LENGTH, 1, dtype=np.int32))
 
         # Steps are a blank row, the batch, then the earlier rows that it looks back to.
         earlier = (places >= 0) & (places < first)

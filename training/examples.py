@@ -28,8 +28,8 @@ class Examples:
         return len(self.fraud)
 
     def __getitem__(self, rows: Selection) -> Self:
-        columns = (self.fraud, self.time, self.amount, self.emphasis)
-        return type(self)(self.schema, self.features[rows], *(c[rows] for c in columns))
+        numbers = (column[rows] for column in (self.time, self.amount, self.emphasis))
+        return type(self)(self.schema, self.features[rows], self.fraud[rows], *numbers)
 
 
 def prepare(schema: Schema, dataset: Dataset, label_delay_s: float) -> Examples:
