@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from models.arrays import Floats, Matrix, Records, Selection, Texts
 from models.durations import DAY_S
+from models.risk import Risk, risk_names
 from models.schema import Schema
 from models.transactions import Transactions, text_keys
 from models.windows import Windows, card_names, step_names, window_rows
@@ -38,7 +39,7 @@ def clock_names(schema: Schema) -> tuple[str, ...]:
 
 
 def feature_names(schema: Schema) -> tuple[str, ...]:
-    return (*step_names(schema), *clock_names(schema), *card_names(schema))
+    return (*step_names(schema), *clock_names(schema), *card_names(schema), *risk_names(schema))
 
 
 def category_codes(texts: Texts) -> Matrix:
@@ -48,8 +49,13 @@ def category_codes(texts: Texts) -> Matrix:
     return np.where(keys == 0, np.float32(np.nan), codes)
 
 
-def extract(transactions: Transactions, windows: Windows) -> tuple[Features, Records]:
-    """Advance the windows by a batch. Returns its features, and the rows that they gained."""
+def extract(
+    transactions: Transactions, windows: Windows, risk: Risk | None = None
+) -> tuple[Features, Records]:
+    """Advance the windows by a batch. Returns its features, and the rows that they gained.
+
+    With no `risk`, no merchant has a verdict yet.
+    """
     schema, time = windows.schema, transactions.time
     codes = [category_codes(column) for column in transactions.categorical.T]
     own = np.column_stack([transactions.numeric.astype(np.float32), *codes])
@@ -57,6 +63,9 @@ def extract(transactions: Transactions, windows: Windows) -> tuple[Features, Rec
     seen = windows.advance(rows)
     clock = [time % DAY_S / 3600, (time // DAY_S + 3) % 7][: len(clock_names(schema))]
     columns = [rows["step"], *(c.astype(np.float32) for c in clock), seen.card_features]
+    if schema.merchant:
+        known = Risk(schema) if risk is None else risk
+        columns.append(known.at(text_keys(transactions.merchant), time))
     return Features(np.column_stack(columns), seen.steps, seen.sequences), rows
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from models.arrays import Flags, Floats, Selection
 from models.features import Features, extract
+from models.risk import Risk, Tally
 from models.schema import Schema
-from models.transactions import FRAUD, Dataset
+from models.transactions import FRAUD, UNKNOWN, Dataset, text_keys
 from models.windows import Windows
 
 
@@ -35,9 +36,16 @@ class Examples:
 def prepare(schema: Schema, dataset: Dataset, label_delay_s: float) -> Examples:
     """Every row of a data set, with the features that a scorer starting cold would give it.
 
+    Each label counts towards its merchant's risk from `label_delay_s` after its transaction.
     Rows whose label is unknown come out as genuine: leave them out before fitting.
     """
     transactions = dataset.transactions
-    features, _ = extract(transactions, Windows(schema))
+    risk = Risk(schema)
+    if schema.merchant:
+        judged = dataset.label != UNKNOWN
+        merchant, time = text_keys(transactions.merchant[judged]), transactions.time[judged]
+        fraud = dataset.label[judged] == FRAUD
+        risk.add(Tally(schema).update(merchant, time, time + label_delay_s, fraud))
+    features, _ = extract(transactions, Windows(schema), risk)
     amount, emphasis = transactions.amount(schema), np.ones(len(dataset))
     return Examples(schema, features, dataset.label == FRAUD, transactions.time, amount, emphasis)
