@@ -43,19 +43,25 @@ class Tethered:
             raise
         self._watcher.stdin.write(b"%d\n" % self.process.pid)
 
-    def stop(self, grace_s: float = GRACE_S) -> None:
-        """Ask the child to end, and kill it if it has not after `grace_s`."""
-        self.process.terminate()
-        self.reap(grace_s)
+    def wait(self, timeout_s: float) -> bool:
+        """Whether the child ended within `timeout_s`."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(timeout_s)
+        return self.process.returncode is not None
 
-    def reap(self, grace_s: float = 0) -> None:
-        """Give the child `grace_s` to end, then kill whatever is left of it and its children."""
+    def stop(self) -> None:
+        """Ask the child to end, and kill it if it has not in time."""
         try:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(grace_s)
+            self.process.terminate()
+            self.wait(GRACE_S)
         finally:
-            self._end_group()
-            self.process.wait()
+            self.reap()
+
+    def reap(self) -> None:
+        """Kill whatever is left of the child and of its own children."""
+        self._end_group()
+        self.process.kill()
+        self.process.wait()
 
     def _end_group(self) -> None:
         # Until the watcher is waited for, its id can name no other group.
