@@ -1,8 +1,28 @@
-test: .venv/installed
-	.venv/bin/pytest
+BIN := .venv/bin
 
-.venv/installed: pyproject.toml
-	python3 -m venv .venv
-	.venv/bin/pip install --quiet uv
-	.venv/bin/uv pip install --quiet --python .venv/bin/python --editable . --group dev
-	touch $@
+.PHONY: demo test check install constraints
+
+# The whole loop on creditcard.csv, or on your own data: make demo FILE=transactions.csv
+demo: install
+	$(BIN)/fraudstream demo $(if $(FILE),"$(FILE)")
+
+test: install
+	$(BIN)/pytest
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	sh scripts/install.sh
+	@touch $@
+
+# Pins new dependencies and keeps the other pins. With UPGRADE=1, every pin moves to the newest.
+constraints:
+	@test -x $(BIN)/uv || sh scripts/install.sh
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make constraints" --quiet \
+		$(if $(UPGRADE),--upgrade) --output-file constraints.txt
