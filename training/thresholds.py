@@ -1,6 +1,8 @@
 """Where the alert threshold goes, judged on held-out scores."""
 
-from typing import Annotated, Literal
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -8,7 +10,9 @@ import numpy as np
 from models.arrays import Floats
 from models.durations import DAY_S
 from models.errors import UserError
-from training.examples import Examples
+
+if TYPE_CHECKING:  # Every command reads the settings, and most need no features.
+    from training.examples import Examples
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NEAR_BEST = 0.02
