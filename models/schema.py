@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
@@ -33,17 +34,35 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
     merchant: str | None = None
     time_unit: TimeUnit | None = "s"
     spans_s: tuple[float, ...] = DEFAULT_SPANS_S
+    time_zone: str = "UTC"
+    """The zone of dates that name none."""
+
+    # The rest says how files spell things. It has no bearing on messages, windows or features.
+    time_of_day: str | None = None
+    """A column of clock times, where `time` holds only the day."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """How to read 01/02/2024 in a file that does not show it."""
+    decimal: Literal[".", ","] | None = None
+    """How to read 1,234 in a file that does not show it."""
+    fraud_values: tuple[str, ...] = ()
+    genuine_values: tuple[str, ...] = ()
+    """The label's values, where they are not the usual words."""
+    shuffle: bool = False
+    """Whether rows with no time are taken in an order made from their values."""
 
     @property
     def default_label_delay_s(self) -> float:
         return 7 * DAY_S if self.merchant else 0.0
 
     def parse_time(self, value: str | float) -> float:
-        """A time in the data's own terms, as seconds. A date with no zone is in UTC."""
+        """A time in the data's own terms, as seconds. A date with no zone is in `time_zone`."""
         try:
             if self.time_unit is None:
                 date = datetime.fromisoformat(str(value))
-                return (date if date.tzinfo else date.replace(tzinfo=UTC)).timestamp()
+                if date.tzinfo is None:
+                    zone = UTC if self.time_zone == "UTC" else ZoneInfo(self.time_zone)
+                    date = date.replace(tzinfo=zone)
+                return date.timestamp()
             if math.isfinite(seconds := float(value) * UNIT_S[self.time_unit]):
                 return seconds
         except ValueError:

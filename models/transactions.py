@@ -12,6 +12,8 @@ from models.arrays import Floats, Ints, Selection, Texts
 from models.schema import Schema
 
 UNKNOWN, GENUINE, FRAUD = -1, 0, 1
+MAX_MAGNITUDE = 1e18  # of a number: its square still fits a float32
+MAX_TEXT = 256  # characters of an id, a card, a merchant or a category
 
 
 @dataclass(frozen=True)

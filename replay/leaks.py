@@ -1,0 +1,51 @@
+"""Finds what would flatter a model or expose a card: columns that must not be features."""
+
+import numpy as np
+
+from models.arrays import Flags, Floats
+from models.tokens import is_card_number, passes_luhn
+from replay.cells import Cells
+from replay.words import plain_text
+
+_FEW_VALUES = 30
+
+
+def gives_label_away(values: Floats, fraud: Flags, ordered: bool) -> bool:
+    """Whether one column by itself tells frauds from genuine rows, all but without error.
+
+    `ordered` says that the values are measures, and not codes. An honest signal overlaps: the
+    best column of creditcard.csv makes half as many errors as there are frauds.
+    """
+    rarer = min(fraud.sum(), (~fraud).sum())
+    if rarer < 5:
+        return False
+    missing = np.isnan(values)
+    if rarer >= 10 and min((missing != fraud).sum(), (missing == fraud).sum()) <= 0.05 * rarer:
+        return True
+    distinct, codes = np.unique(values, return_inverse=True)
+    frauds = np.bincount(codes, fraud, len(distinct))
+    genuine = np.bincount(codes, ~fraud, len(distinct))
+    # A value seen once or twice predicts its own rows, which proves nothing.
+    seen = frauds + genuine >= (1 if len(distinct) <= min(_FEW_VALUES, rarer) else 5)
+    errors = np.minimum(frauds, genuine)[seen].sum()
+    errors += min(frauds[~seen].sum(), genuine[~seen].sum())
+    if errors <= 0.05 * rarer:
+        return True
+    # A few frauds can all lie beyond a threshold by luck.
+    if not ordered or rarer < 40:
+        return False
+    below = np.cumsum(frauds) + genuine.sum() - np.cumsum(genuine)
+    return bool(np.minimum(below, len(fraud) - below).min() <= 0.01 * rarer)
+
+
+def order_gives_label_away(fraud: Flags) -> bool:
+    """Whether the rows stand grouped by label, so that a row's neighbours tell its own."""
+    expected_changes = 2 * fraud.sum() * (1 - fraud.mean())
+    return bool((fraud[1:] != fraud[:-1]).sum() < 0.25 * expected_changes)
+
+
+def holds_card_numbers(cells: Cells) -> bool:
+    """Whether a column's long numbers carry a card's check digit far more often than by chance."""
+    texts = plain_text(cells[:20_000]).unique()[:2000].to_pylist()
+    checked = [passes_luhn(text) for text in texts if is_card_number(text)]
+    return len(checked) >= min(4, len(texts)) and sum(checked) > 0.8 * len(checked)

@@ -1,0 +1,92 @@
+"""Numbers as people write them: decimal commas, grouped thousands, currency signs."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from models.arrays import Flags, Floats
+from models.transactions import MAX_MAGNITUDE
+from replay.cells import Cells, is_number, matches, refuse, to_text
+
+MISSING = r"(?i:|na|n/a|#n/a|<na>|nan|nat|null|none|\\n|[-?.–—])"  # noqa: RUF001
+_CURRENCY = r"(?:\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD)"
+_CLEANING = (
+    (r"^'|^=\"|\"$", ""),
+    (r"[−–]", "-"),  # noqa: RUF001
+    (rf"^([-+(]?)\p{{Zs}}*{_CURRENCY}\p{{Zs}}*|\p{{Zs}}*{_CURRENCY}(\)?)$", r"\1\2"),
+    (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),
+    (r"[\p{Zs}'’](\d{3})", r"\1"),  # noqa: RUF001
+    (r"^\+", ""),
+    (r"\p{Zs}*%$", "e-2"),
+)
+_EITHER = r"-?[1-9]\d{0,2}[.,]\d{3}(?:e-2)?"
+_SPELLING = {
+    ".": r"-?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?",
+    ",": r"-?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:[eE][-+]?\d+)?",
+}
+_SAMPLE_ROWS = 300
+
+
+def decimal_marks(columns: Mapping[int, Cells], default: str | None) -> dict[int, str | None]:
+    """Each column's decimal mark, by its first values, or else by those of the other columns."""
+    own = {place: _shown_mark(_cleaned(cells[:_SAMPLE_ROWS])) for place, cells in columns.items()}
+    shown = set(own.values()) - {None}
+    common = shown.pop() if len(shown) == 1 else default
+    return {place: mark or common for place, mark in own.items()}
+
+
+def look_like_numbers(cells: Cells) -> Flags:
+    texts = _cleaned(cells)
+    return matches(texts, "|".join(_SPELLING.values()))
+
+
+def parse_numbers(cells: Cells, mark: str | None) -> Floats:
+    """The numbers, with NaN where one is missing. `mark` is None where the file shows none."""
+    if not is_number(cells) and not pa.types.is_boolean(cells.type):
+        cells = _from_text(to_text(cells), mark)
+    numbers: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    refuse(
+        np.abs(numbers) > MAX_MAGNITUDE,
+        f"is beyond {MAX_MAGNITUDE:g}, the largest number allowed. Correct it, or leave it empty.",
+    )
+    return numbers
+
+
+def _from_text(texts: Cells, mark: str | None) -> Cells:
+    if mark != ",":
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.float64())
+    missing = matches(texts, MISSING)
+    if mark is None or not (missing | matches(texts, _SPELLING[mark])).all():
+        texts = _cleaned(texts)
+        mark = mark or _shown_mark(texts)
+        if mark is None:
+            refuse(
+                matches(texts, _EITHER) & matches(texts, ".*,.*"),
+                "may have a decimal comma or a comma between thousands, and nothing in the file "
+                'shows which. Write it without, or set decimal = "," or "." in the schema.',
+            )
+        mark = mark or "."
+        refuse(
+            ~(missing | matches(texts, _SPELLING[mark])),
+            f"is not a number like 1234{mark}5. Correct it, or leave it empty.",
+        )
+    texts = pc.replace_substring(texts, "," if mark == "." else ".", "")
+    return pc.if_else(missing, None, pc.replace_substring(texts, ",", ".")).cast(pa.float64())
+
+
+def _cleaned(cells: Cells) -> Cells:
+    texts = to_text(cells)
+    if not matches(texts, r"(?:-?[\d.,]+(?:[eE][-+]?\d+)?)?").all():
+        for pattern, replacement in _CLEANING:
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _shown_mark(texts: Cells) -> str | None:
+    point, comma = matches(texts, _SPELLING["."]), matches(texts, _SPELLING[","])
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    return None if points == commas == 0 else "." if points >= commas else ","

@@ -1,0 +1,58 @@
+"""Ids for rows that have none: a hash of the values, and of the rank among identical rows.
+
+The hash takes the parsed values of the schema's columns, so that neither a file's format nor its
+order of columns changes an id. Ledgers hold these ids: a change here makes old rows look new.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.arrays import Texts
+from models.schema import Schema
+from models.transactions import Transactions, text_keys
+from replay.layout import name_key
+
+Hashes = NDArray[np.uint64]
+
+
+def row_hashes(transactions: Transactions, schema: Schema) -> Hashes:
+    # As float32, a number is the same in a file that kept 15 digits as in one that kept 17.
+    numbers = transactions.numeric.astype(np.float32) + np.float32(0)  # -0 becomes 0
+    numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns
+    columns = dict(zip(schema.numeric, numbers.view(np.uint32).T, strict=True))
+    texts = dict(zip(schema.categorical, transactions.categorical.T, strict=True))
+    if schema.card:
+        texts[schema.card] = transactions.card
+    if schema.merchant:
+        texts[schema.merchant] = transactions.merchant
+    columns |= {name: text_keys(column) for name, column in texts.items()}
+    if schema.time:
+        columns[schema.time] = (np.round(transactions.time, 3) + 0.0).view(np.uint64)
+    salts = text_keys(np.array([name_key(name) for name in columns], object))
+    hashes = np.zeros(len(transactions), np.uint64)
+    for salt, column in zip(salts, columns.values(), strict=True):
+        hashes += _mixed(column.astype(np.uint64) ^ salt)
+    return hashes
+
+
+def ranked(hashes: Hashes) -> Hashes:
+    """Each hash joined with the number of equal ones before it."""
+    order = np.argsort(hashes, kind="stable")
+    places, ordered = np.arange(len(hashes)), hashes[order]
+    starts = np.where(np.append(True, ordered[1:] != ordered[:-1]), places, 0)
+    ranks = np.empty_like(hashes)
+    ranks[order] = places - np.maximum.accumulate(starts)
+    return _mixed(hashes + _mixed(ranks))
+
+
+def id_texts(hashes: Hashes) -> Texts:
+    """The leading letter keeps a spreadsheet from taking an id for a number."""
+    digits = hashes.astype(">u8").tobytes().hex(" ", 8)
+    return np.array(("t" + digits.replace(" ", " t")).split(), object)
+
+
+def _mixed(bits: Hashes) -> Hashes:
+    """SplitMix64's finaliser: a one-to-one map in which every bit moves every other."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

@@ -1,0 +1,75 @@
+"""The schema as a user writes it: a short TOML file, in which every key is optional."""
+
+import json
+import tomllib
+import zoneinfo
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from models.durations import parse_duration
+from models.errors import UserError
+from models.schema import DEFAULT_SPANS_S, TimeUnit
+
+
+class Choices(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A part that is None is yet to be inferred, and one that is "" is absent from the data."""
+
+    id: str | None = None
+    time: str | None = None
+    time_of_day: str | None = None
+    amount: str | None = None
+    label: str | None = None
+    card: str | None = None
+    merchant: str | None = None
+    numeric: list[str] = []
+    categorical: list[str] = []
+    ignore: list[str] = []
+    time_unit: TimeUnit | None = None
+    time_zone: str = "UTC"
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    fraud_values: list[str | int | bool] = []
+    genuine_values: list[str | int | bool] = []
+    shuffle: bool | None = None
+    spans: list[str] | None = None
+
+    @property
+    def spans_s(self) -> tuple[float, ...]:
+        if self.spans is None:
+            return DEFAULT_SPANS_S
+        spans_s = sorted({parse_duration(span) for span in self.spans})
+        if not spans_s or spans_s[0] == 0:
+            raise UserError('The schema\'s spans must be longer than 0, like ["1d", "7d", "30d"].')
+        return tuple(spans_s)
+
+
+def load_choices(path: Path) -> Choices:
+    try:
+        choices = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Choices)
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise UserError(f'{path} is not TOML: {error}. Write lines like label = "Class".') from None
+    except msgspec.ValidationError as error:
+        keys = ", ".join(Choices.__struct_fields__)
+        raise UserError(f"{path}: {error}. A schema's keys are {keys}.") from None
+    if choices.time_zone != "UTC" and choices.time_zone not in zoneinfo.available_timezones():
+        raise UserError(f"{path}: {choices.time_zone!r} is no time zone. Name one like Asia/Tokyo.")
+    return choices
+
+
+def draft_text(choices: Choices, questions: Mapping[str, str]) -> str:
+    """A schema file that holds what is settled, and a commented line for each open question."""
+    lines = ['# Answer the questions, and check the rest. A part that the data lacks is "".']
+    for key, question in questions.items():
+        blank = "[]" if key.endswith("_values") else '""'
+        lines += ["", f"# {question}", f"# {key} = {blank}"]
+    settled: dict[str, Any] = msgspec.to_builtins(choices)
+    lines.append("")
+    lines += [
+        f"{key} = {json.dumps(value, ensure_ascii=False)}"
+        for key, value in settled.items()
+        if key not in questions
+    ]
+    return "\n".join(lines) + "\n"
