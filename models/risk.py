@@ -18,6 +18,12 @@ _NAMES = (
     "merchant_since_fraud",
     "merchant_since_genuine",
 )
+_VERDICTS, _RATES, _RUN, _AGES = 0, 1, 3, 4
+
+# A risk record cut down to the features as they stood at its time.
+_KNOWN_DTYPE = np.dtype(
+    [("merchant", "u8"), ("time", "f8"), ("serial", "u8"), ("features", "f4", (len(_NAMES),))]
+)
 
 
 def risk_names(schema: Schema) -> tuple[str, ...]:
@@ -42,7 +48,9 @@ class Risk:
     def add(self, records: Records) -> None:
         if not len(records):
             return
-        tier = records[np.lexsort((records["serial"], records["time"], records["merchant"]))]
+        order = np.lexsort((records["serial"], records["time"], records["merchant"]))
+        tier: Records = np.empty(len(records), _KNOWN_DTYPE)
+        _describe(records[order], self._half_lives, tier)
         while self._tiers and len(self._tiers[-1]) <= 4 * len(tier):
             tier = _merged(self._tiers.pop(), tier, -np.inf)
         self._tiers.append(tier)
@@ -55,7 +63,7 @@ class Risk:
         """
         if 4 * self._added <= len(self):
             return
-        kept = np.empty(0, RISK_DTYPE)
+        kept = np.empty(0, _KNOWN_DTYPE)
         while self._tiers:
             kept = _merged(self._tiers.pop(), kept, float(before))
         self._tiers, self._added = [kept], 0
@@ -63,16 +71,16 @@ class Risk:
     def at(self, merchant_keys: Keys, times: Floats) -> Matrix:
         """A row for each transaction, and a column for each of `risk_names`."""
         keys, times = np.array(merchant_keys, np.uint64), np.array(times, np.float64)
-        found = np.zeros(len(keys), RISK_DTYPE)
+        found = np.zeros(len(keys), _KNOWN_DTYPE)
         for tier in self._tiers:
             _find(tier, keys, times, found)
         features = np.full((len(keys), len(_NAMES)), np.nan, np.float32)
-        _describe(found, keys, times, self._half_lives, features)
+        _age(found, keys, times, self._half_lives[1], features)
         return features
 
 
 def _merged(one: Records, other: Records, before: float) -> Records:
-    merged = np.empty(len(one) + len(other), RISK_DTYPE)
+    merged = np.empty(len(one) + len(other), _KNOWN_DTYPE)
     merged.resize(_merge(one, other, before, merged), refcheck=False)
     return merged
 
@@ -115,21 +123,27 @@ def _find(tier: Records, keys: Keys, times: Floats, found: Records) -> None:
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _describe(
-    found: Records, keys: Keys, times: Floats, half_lives: Floats, features: Matrix
-) -> None:
-    for i in range(len(keys)):
-        risk, row = found[i], features[i]
-        if keys[i]:
-            row[0] = row[3] = 0
-        if risk.serial == 0:
-            continue
+def _describe(records: Records, half_lives: Floats, tier: Records) -> None:
+    for i in range(len(records)):
+        risk, known, row = records[i], tier[i], tier[i].features
+        known.merchant, known.time, known.serial = risk.merchant, risk.time, risk.serial
         newest = max(risk.last_fraud, risk.last_genuine)
-        row[0] = risk.judged[1] * np.exp2((newest - times[i]) / half_lives[1])
-        for h in range(2):
-            if risk.judged[h] > 0:
-                row[1 + h] = risk.frauds[h] / risk.judged[h]
-        row[3] = risk.run
-        for column, then in enumerate((risk.run_start, risk.last_fraud, risk.last_genuine), 4):
-            if then > -np.inf:
-                row[column] = times[i] - then
+        row[_VERDICTS] = risk.judged[1] * np.exp2((newest - risk.time) / half_lives[1])
+        for h in range(len(half_lives)):
+            row[_RATES + h] = risk.frauds[h] / risk.judged[h] if risk.judged[h] else np.nan
+        row[_RUN] = risk.run
+        for column, then in enumerate((risk.run_start, risk.last_fraud, risk.last_genuine), _AGES):
+            row[column] = risk.time - then if then > -np.inf else np.nan
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _age(found: Records, keys: Keys, times: Floats, half_life: float, features: Matrix) -> None:
+    """Bring each record's features forward to its transaction's time."""
+    for i in range(len(keys)):
+        if found[i].serial:
+            passed = times[i] - found[i].time
+            for column in range(features.shape[1]):
+                features[i, column] = found[i].features[column] + (passed if column >= _AGES else 0)
+            features[i, _VERDICTS] *= np.exp2(-passed / half_life)
+        elif keys[i]:
+            features[i, _VERDICTS] = features[i, _RUN] = 0

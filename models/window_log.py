@@ -14,7 +14,7 @@ from models.window_blocks import BLOCK_DTYPE, GROUP_ROWS, build_blocks
 PAGE_ROWS = 1024
 CLOCK_PAGES = 5
 KEPT_STEPS = 9
-GROWTH = 1.1
+GROWTH = 1.05
 
 # `back` is the distance to the card's previous row, or 0.
 _LOGGED_DTYPE = np.dtype([("time", "f8"), ("back", "u4"), ("merchant", "u4"), ("amount", "f4")])
