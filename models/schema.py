@@ -13,6 +13,7 @@ from models.durations import DAY_S
 from models.errors import UserError
 
 TimeUnit = Literal["ms", "s", "h", "d"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 UNIT_S: dict[TimeUnit, float] = {"ms": 0.001, "s": 1.0, "h": 3600.0, "d": DAY_S}
 DEFAULT_SPANS_S = (DAY_S, 7 * DAY_S, 30 * DAY_S)
 
@@ -40,7 +41,7 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
     # The rest says how files spell things. It has no bearing on messages, windows or features.
     time_of_day: str | None = None
     """A column of clock times, where `time` holds only the day."""
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
     """How to read 01/02/2024 in a file that does not show it."""
     decimal: Literal[".", ","] | None = None
     """How to read 1,234 in a file that does not show it."""

@@ -14,22 +14,25 @@ from models.errors import UserError
 KEY_FILE = "token.key"
 KEY_VARIABLE = "FRAUDSTREAM_TOKEN_KEY"
 _MIN_KEY_BYTES = 16
-_GAP = r"[\s.\-\u2010-\u2015]"
+_GAP = r"[\s\-\u2010-\u2015]"
+_GROUPS = r"\d{1,3}(?:[,.]\d{3}){3,6}|\d{4}(?:\.\d{4}){3}"
 # A spreadsheet puts an apostrophe before digits kept as text, and a float column puts .0 after.
-_CARD_NUMBER = re.compile(rf"\s*'?((?:\d{_GAP}*){{11,18}}?\d)(?:\.0+)?\s*")
-_LONG_DIGITS = re.compile(r"\d(?:[ -]?\d){11,}")
+_CARD_NUMBER = re.compile(rf"\s*'?((?:\d{_GAP}*){{11,18}}\d|{_GROUPS})(?:\.00?)?\s*")
+_LONG_DIGITS = re.compile(rf"\d(?:{_GAP}?\d){{11,}}|{_GROUPS}")
 
 
 def is_card_number(text: str) -> bool:
     """Whether the text is 12 to 19 digits, with or without spaces or dashes between them."""
-    return len(text) >= 12 and _CARD_NUMBER.fullmatch(text) is not None
+    return len(text) >= 12 and 12 <= len(_digits(text)) <= 19
 
 
 def passes_luhn(text: str) -> bool:
     """Whether the text is a card number with a right check digit, as 1 in 10 other ids are."""
+    if not is_card_number(text):
+        return False
     digits = [int(digit) for digit in reversed(_digits(text))]
     doubled = (2 * digit - 9 * (digit > 4) for digit in digits[1::2])
-    return bool(digits) and (sum(digits[::2]) + sum(doubled)) % 10 == 0
+    return (sum(digits[::2]) + sum(doubled)) % 10 == 0
 
 
 def masked(text: str) -> str:
@@ -38,8 +41,10 @@ def masked(text: str) -> str:
 
 
 def _digits(text: str) -> str:
+    if text.isdecimal():
+        return text
     match = _CARD_NUMBER.fullmatch(text)
-    return re.sub(_GAP, "", match[1]) if match else ""
+    return "".join(filter(str.isdecimal, match[1])) if match else ""
 
 
 class Tokens:
@@ -51,8 +56,7 @@ class Tokens:
     def __call__(self, card: str) -> str:
         if not is_card_number(card):
             return card
-        digits = card if card.isdigit() else _digits(card)
-        return "tok_" + hmac.digest(self._key, digits.encode(), "sha256")[:12].hex()
+        return "tok_" + hmac.digest(self._key, _digits(card).encode(), "sha256")[:12].hex()
 
     @classmethod
     def of_home(cls, home: Path) -> Self:

@@ -14,6 +14,9 @@ from models.errors import UserError
 from models.tokens import masked
 from replay.layout import name_key
 
+_PADDING = " \t\r\n\0\xa0\u200b\u200e\u200f\u202f\u3000\ufeff"
+_TOTAL = r"(?i:(?:grand |sub)?total|sum).*"
+
 Cells = Any
 """An Arrow array: one column of a block, as text or in the type that its format gave it."""
 
@@ -58,7 +61,7 @@ def to_text(cells: Cells) -> Cells:
         cells = pc.if_else(whole, digits, others.cast(pa.string()))
     elif pa.types.is_nested(cells.type):
         cells = pa.array([str(cell or "") for cell in cells.to_pylist()], pa.string())
-    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+    return pc.utf8_trim(cells.cast(pa.string()), _PADDING).fill_null("")
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,9 @@ class Block:
     columns: Sequence[Cells]
     lines: Ints
     """Each row's number in the file, as a spreadsheet shows it."""
+
+    def first(self, rows: int) -> "Block":
+        return Block([cells[:rows] for cells in self.columns], self.lines[:rows])
 
     def where(self, rows: Flags) -> "Block":
         return Block([cells.filter(rows) for cells in self.columns], self.lines[rows])
@@ -81,6 +87,8 @@ class Table:
     names: Sequence[str]
     read_blocks: Callable[[Collection[int]], Iterator[Block]]
     """Takes the places of columns that a text format may try to read as plain numbers."""
+    decimal: str | None = "."
+    """The decimal mark that goes without saying in this format, if one does."""
 
     def blocks(self, plain_numbers: Collection[int] = ()) -> Iterator[Block]:
         """The rows that are not empty."""
@@ -113,6 +121,8 @@ class Table:
     def places(self, names: Sequence[str]) -> dict[str, int]:
         """The place of each of these columns, all of which the file must have."""
         found = {name: place for name in names if (place := self.find(name)) is not None}
+        # A column that has one of the names exactly cannot also stand in for a similar one.
+        found = {n: p for n, p in found.items() if self.names[p] == n or self.names[p] not in found}
         if missing := [name for name in names if name not in found]:
             raise UserError(
                 f"{self.path} has no column {listed(missing)}, which the schema names. "
@@ -129,7 +139,9 @@ class Table:
             value = masked(to_text(cells[bad.index : bad.index + 1])[0].as_py())
             shown = repr(value[:40] + "…" * (len(value) > 40)) if value else "an empty cell"
             where = f"row {block.lines[bad.index]}, column {masked(self.names[place])!r}"
-            raise UserError(f"{self.path}, {where}: {shown} {bad.cause}") from None
+            first = to_text(block.columns[0][bad.index : bad.index + 1])
+            totals = " If this row holds totals, remove it." * bool(matches(first, _TOTAL)[0])
+            raise UserError(f"{self.path}, {where}: {shown} {bad.cause}{totals}") from None
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:

@@ -54,6 +54,10 @@ def is_personal(name: str) -> bool:
     return _PERSONAL.fullmatch(name_key(name)) is not None
 
 
+def is_note(name: str) -> bool:
+    return re.fullmatch(r".*(?:note|remark|comment|memo|description)s?", name_key(name)) is not None
+
+
 def is_code(name: str) -> bool:
     """Whether the column's digits name things, and do not measure them."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)

@@ -9,24 +9,26 @@ import pyarrow.compute as pc
 
 from models.arrays import Flags, Floats, Ints
 from models.durations import DAY_S
+from models.schema import DateOrder
 from replay.cells import Cells, matches, refuse, to_flags, to_text
-from replay.numbers import look_like_numbers, parse_numbers
+from replay.numbers import decimal_marks, look_like_numbers, parse_numbers
 
 ORDER_VARIABLE = "FRAUDSTREAM_DATE_ORDER"
 CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?i:\s*[ap]\.?m\.?)?"
-SERIAL_DAYS = (32874, 73051)
+_SERIAL_DAYS = (32874, 73051)
 """The years 1990 to 2099, as a spreadsheet counts days."""
 _SERIAL_1970 = 25569
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
 _DATE = (
     r"^'?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<gap>[-/. ]) ?"
+    rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/. ] ?"
     rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/., ] ?(?P<c>\d{{4}}|\d\d?)"
     r"(?:(?:[t_:]|,? +(?:at )?)(?P<hour>\d\d?)[:.](?P<minute>\d\d)"
     r"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?)?"
     r" ?(?P<utc>z|utc|gmt)?(?: ?(?P<sign>[-+])(?P<east_h>\d\d?):?(?P<east_m>\d\d)?)?$"
 )
+_THREE_NUMBERS = r"^\D{0,11}(?P<a>\d\d?)(?P<gap>[-/. ]) ?(?P<b>\d\d?)[-/. ] ?(?P<c>\d+)"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
 _UNPACKING = (
     (rf"{_COMPACT}[t ]?([0-2]\d)([0-5]\d)([0-5]\d)(z|[-+]\d+)?$", r"\1-\2-\3 \4:\5:\6\7"),
@@ -42,14 +44,22 @@ def look_like_dates(cells: Cells) -> Flags:
     return to_flags(_fields(to_text(cells)).is_valid())
 
 
-def shown_order(column: Iterable[Cells]) -> str | None:
-    """Whether days or months come first, by the first date in a column that allows only one."""
+def shown_order(column: Iterable[Cells]) -> DateOrder | None:
+    """The order of day, month and year in a column, where its dates allow only one."""
+    dotted = False
     for cells in column:
-        pairs = pc.extract_regex(to_text(cells), r"^\D{0,11}(?P<a>\d\d?)[-/. ](?P<b>\d\d?)[-/. ]")
-        first, second = _whole(pairs, "a"), _whole(pairs, "b")
-        if (telling := (first > 12) != (second > 12)).any():
-            return "dmy" if first[telling.argmax()] > 12 else "mdy"
-    return None
+        parts = pc.extract_regex(to_text(cells), _THREE_NUMBERS).drop_null()
+        a, b, c = (_whole(parts, name) for name in "abc")
+        dotted |= bool(matches(parts.field("gap"), r"\.").any())
+        if not (telling := (a > 12) != (b > 12)).any():
+            continue
+        if b[telling.argmax()] > 12:
+            return "mdy"
+        # 24-01-15 starts with its day or with its year. Days change more often than years.
+        more_days = 1 if c.max() > 31 else len(np.unique(a)) - len(np.unique(c))
+        if more_days or not matches(parts.field("gap"), "-").any():
+            return "ymd" if more_days < 0 else "dmy"
+    return "dmy" if dotted else None  # nobody writes the month first with dots
 
 
 def parse_dates(cells: Cells, zone: str, order: Callable[[], str | None]) -> Floats:
@@ -65,7 +75,7 @@ def parse_dates(cells: Cells, zone: str, order: Callable[[], str | None]) -> Flo
             return parse_dates(texts.cast(pa.timestamp("ns", own_zone)), zone, order)
     fields = _fields(texts)
     if fields.null_count == len(texts) and look_like_numbers(texts[:1]).all():
-        return _from_counts(parse_numbers(texts, None), zone)
+        return _from_counts(parse_numbers(texts, decimal_marks({0: texts}, ".")[0]), zone)
     refuse(fields.is_null(), _NOT_A_DATE)
     hour, minute = _whole(fields, "hour"), _whole(fields, "minute")
     second = np.nan_to_num(
@@ -105,12 +115,13 @@ def _days(fields: Cells, order: Callable[[], str | None]) -> Ints:
     unclear = ~year_first & ~month_first & ~matches(fields.field("b"), _MONTH)
     if unclear.any():
         if (chosen := order()) is None:
-            refuse(  # Nobody writes the month first with dots.
-                unclear & (a != b) & ~matches(fields.field("gap"), r"\."),
+            refuse(
+                unclear & (a != b),
                 "may have the day or the month first, and no date in the file shows which. Set "
-                f'date_order = "dmy" or "mdy" in the schema, or {ORDER_VARIABLE}=dmy or mdy.',
+                f'date_order to "dmy", "mdy" or "ymd" in the schema, or {ORDER_VARIABLE} to one.',
             )
         month_first = month_first | (unclear & (chosen == "mdy"))
+        year_first = year_first | (unclear & (chosen == "ymd"))
     year = np.where(year_first, a, c)
     year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
     month = np.where(month_first, a, b)
@@ -127,7 +138,7 @@ def _days(fields: Cells, order: Callable[[], str | None]) -> Ints:
 
 def _from_counts(counts: Floats, zone: str) -> Floats:
     """Dates saved as numbers, whose size shows the unit: spreadsheet days, or Unix time."""
-    serial = (counts >= SERIAL_DAYS[0]) & (counts < SERIAL_DAYS[1])
+    serial = (counts >= _SERIAL_DAYS[0]) & (counts < _SERIAL_DAYS[1])
     micros = np.where(serial, np.round((counts - _SERIAL_1970) * DAY_S, 3) * 1e6, np.nan)
     for per_second in (1, 1e3, 1e6):
         fits = (counts >= 6e8 * per_second) & (counts < 4e9 * per_second)

@@ -36,7 +36,8 @@ def delimited_table(path: Path, open_text: OpenText) -> Table:
                 yield Block(columns, np.arange(line, line + len(columns[0])))
                 line += len(columns[0])
 
-    return Table(path, names, read_blocks)
+    # Programs turn to other separators where the comma is taken, so there 1.234 is in doubt.
+    return Table(path, names, read_blocks, "." if separator in ", " else None)
 
 
 def _rows(lines: list[str] | IO[str], separator: str, strict: bool = False) -> Iterator[list[str]]:

@@ -7,12 +7,12 @@ import numpy as np
 from models.arrays import Floats, Ints
 from models.transactions import FRAUD, GENUINE, MAX_TEXT
 from replay.cells import matches, to_text
-from replay.column_names import is_code, is_personal
+from replay.column_names import is_code, is_note, is_personal
 from replay.leaks import gives_label_away, holds_card_numbers
 from replay.survey import Survey
 
-LEAK = "it gives the label away"
-CARD_NUMBERS = "it holds card numbers"
+LEAK = "gives the label away"
+_FREE_TEXT = "free text"
 _LEAK_ROWS = 100_000
 
 
@@ -29,26 +29,28 @@ class FeatureChoice:
         """Why the column is no feature, or None where it is one."""
         kind, cells = self.survey.kind(name), self.survey.cells(name)
         if kind == "empty":
-            return "it is empty"
+            return "empty"
         if is_personal(name):
-            return "it is personal data"
+            return "personal data"
+        if is_note(name):
+            return _FREE_TEXT
         if holds_card_numbers(cells):
-            return CARD_NUMBERS
+            return "card numbers"
         if kind in ("date", "clock"):
-            return "it is another date or time"
+            return "another date or time"
         # Even with wrong check digits or rounded, these may be card numbers, and measure nothing.
         long_id = r"\d(?:[ -]?\d){11,}|\d[.,]?\d*[eE]\+1[1-8]"
         if matches(to_text(cells[:1000]), long_id).mean() > 0.5:
-            return "it holds long ids"
+            return "long ids"
         if self.leaks(name):
             return LEAK
         if self.is_numeric(name):
-            return "it counts rows or time" if self._counts(self.survey.numbers(name)) else None
+            return "a count of rows or time" if self._counts(self.survey.numbers(name)) else None
         distinct = to_text(cells).unique()
         if len(distinct) > max(20, len(cells) / 2) or len(distinct) > 10_000:
-            return "it has too many different values for a category"
+            return "too many different values for a category"
         if matches(distinct, rf"(?s:.{{{MAX_TEXT}}}.+|.*\d(?:[ -]?\d){{12}}.*)").any():
-            return "it is free text"
+            return _FREE_TEXT
         return None
 
     def leaks(self, name: str) -> bool:

@@ -93,7 +93,9 @@ class _Reader:
             raise UserError(f"{table.path} has no rows below its header. Export it again.")
         counted = [schema.time] if schema.time and schema.time_unit else []
         numeric = [self.places[name] for name in (*schema.numeric, *counted)]
-        self.marks = decimal_marks({p: head.columns[p] for p in numeric}, schema.decimal)
+        self.marks = decimal_marks(
+            {p: head.columns[p] for p in numeric}, schema.decimal or table.decimal
+        )
         self.time = None
         if schema.time:
             place = self.places[schema.time]
@@ -102,7 +104,7 @@ class _Reader:
     def parts(self) -> Iterator[tuple[Dataset, Hashes, Ints]]:
         """Each block in the file's order, with a key and a line number for each of its rows."""
         start = 0
-        for block in self.table.blocks({p for p, mark in self.marks.items() if mark != ","}):
+        for block in self.table.blocks({p for p, mark in self.marks.items() if mark == "."}):
             part = self._parse(block, np.arange(start, start + len(block.lines)))
             own = part.transactions
             keys = text_keys(own.id) if self.schema.id else row_hashes(own, self.schema)

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
@@ -74,7 +75,7 @@ def _open(path: Path) -> Table:
     decoded = charset_normalizer.from_bytes(
         head, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
     ).best()
-    if decoded is None or "\0" in str(decoded):
+    if decoded is None or "\0" in str(decoded)[:16]:
         raise UserError(f"{path} is not a table that can be read. Save it as {_FORMATS}.")
     encoding = decoded.encoding.replace("utf_8", "utf_8_sig")
 
@@ -141,7 +142,9 @@ def _parquet_table(path: Path) -> Table:
 def _sheet_table(path: Path) -> Table:
     with _open_bytes(path) as file:
         book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
-    sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+    }
     largest = max(sheets.values(), key=lambda sheet: sheet.height * sheet.width)
     # A cover or a page of notes is no rival, but a second table as wide may be half of the data.
     rivals = [name for name, s in sheets.items() if s.width == largest.width and s.height > 1]
@@ -195,8 +198,6 @@ def _json_table(path: Path, open_text: OpenText, is_array: bool) -> Table:
 
 def _lenient_json(source: str) -> Any:
     """Python's own writer spells a missing number NaN, which strict JSON lacks."""
-    import json
-
     try:
         return json.loads(source)
     except (ValueError, RecursionError):

@@ -1,6 +1,7 @@
 """Settles a schema: what the schema file says, and the rest where the data leaves no doubt."""
 
 import logging
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from models.transactions import FRAUD, UNKNOWN
 from replay import words
 from replay.cells import listed, matches, to_text
 from replay.column_names import PARTS, candidates, is_personal
-from replay.dates import SERIAL_DAYS, look_like_dates, shown_order
+from replay.dates import look_like_dates, shown_order
 from replay.feature_choice import LEAK, FeatureChoice
 from replay.formats import open_table
 from replay.layout import name_key
@@ -97,6 +98,14 @@ class _Inference:
                 choices.amount = choices.numeric.pop(choices.numeric.index(fitting[0]))
             elif fitting:
                 setattr(choices, part, self._claim(fitting[0]))
+        for part in ("id", "card", "merchant"):
+            if name := getattr(choices, part):
+                try:
+                    survey.table.convert(
+                        survey.block.first(1000), survey.places[name], words.id_text
+                    )
+                except UserError as error:
+                    self.questions[part] = self._as_question(error)
         if not choices.label:
             self.questions.setdefault(
                 "label",
@@ -120,9 +129,8 @@ class _Inference:
             self._choose_unit(name)
         elif survey.kind(name) == "date":
             choices.time_unit = None
-            order: Any = choices.date_order
             if matches(to_text(cells[:1]), r"\D*\d\d?[-/. ]\d\d?[-/. ].*").all():
-                choices.date_order = shown_order([cells]) or order
+                choices.date_order = shown_order([cells]) or choices.date_order
         clocks = [other for other in self.free if survey.kind(other) == "clock"]
         days_only = clocks and not matches(to_text(cells[:1000]), r".*\d:\d*[1-9].*").any()
         if days_only and choices.time_unit is None and choices.time_of_day is None:
@@ -138,20 +146,24 @@ class _Inference:
         except UserError as error:
             if "date_order" not in str(error):
                 raise
-            self.questions["date_order"] = str(error).removeprefix(f"{survey.table.path}, ")
+            self.questions["date_order"] = self._as_question(error)
             return None
+
+    def _as_question(self, error: UserError) -> str:
+        return str(error).removeprefix(f"{self.survey.table.path}, ")
 
     def _choose_unit(self, name: str) -> None:
         if look_like_dates(self.survey.cells(name)[:1000]).all():  # like 20240301
             return
         numbers, key = self.survey.numbers(name), name_key(name)
         low, high = np.nanmin(numbers), np.nanmax(numbers)
-        in_days = "date" in key or (numbers % 1 > 0).any()
-        if (in_days and SERIAL_DAYS[0] <= low <= high < SERIAL_DAYS[1]) or 6e14 < low < 4e15:
+        # A spreadsheet's days of recent years could as well be seconds around noon.
+        serial = 40_000 <= low <= high < 50_000
+        if (serial and ("date" in key or (numbers % 1 > 0).any())) or 6e14 < low < 4e15:
             log.info("Taking the numbers in %r as dates.", name)
         elif 6e11 < low < 4e12 or key.endswith("ms"):
             self.choices.time_unit = "ms"
-        elif 6e8 < low < 4e9 or key in ("time", "transactiondt") or key.endswith("seconds"):
+        elif 6e8 < low < 4e9 or (re.fullmatch("time|transactiondt|.*seconds", key) and not serial):
             self.choices.time_unit = "s"
         else:
             self.questions["time_unit"] = f'Does {name!r} count "ms", "s", "h" or "d"?'
@@ -190,21 +202,23 @@ class _Inference:
     def choose_features(self, features: FeatureChoice) -> None:
         survey, choices = self.survey, self.choices
         self._guard_card_numbers()
+        fields = (choices.time, choices.amount, choices.card, choices.merchant)
+        if "id" in (*fields, *choices.numeric, *choices.categorical):
+            raise UserError("In messages, 'id' is the transaction's id. Rename that column.")
         for name in (*choices.numeric, *choices.categorical):
             if features.leaks(name):
-                log.warning("Using %r as the schema says, though %s.", name, LEAK)
+                log.warning("Using %r as the schema says, though it %s.", name, LEAK)
         if choices.id and survey.kind(choices.id) == "number" and features.leaks(choices.id):
-            log.info("%r is only the id, and no feature: %s.", choices.id, LEAK)
+            log.info("%r is only the id, and no feature: it %s.", choices.id, LEAK)
         left_out = defaultdict(list)
         for name in self.free:
-            # A message's `id` field is the transaction's id, so no feature can have that name.
-            if reason := "its name is the id's" if name == "id" else features.objection(name):
+            if reason := "the name of the id field" if name == "id" else features.objection(name):
                 left_out[reason].append(name)
                 choices.ignore.append(name)
             else:
                 (choices.numeric if features.is_numeric(name) else choices.categorical).append(name)
         for reason, names in left_out.items():
-            log.info("Leaving out %s: %s.", listed(names), reason)
+            log.info("Left out %s (%s).", listed(names), reason)
         known = features.labels[features.labels != UNKNOWN]
         if len(known) and not choices.time and choices.shuffle is None:
             choices.shuffle = order_gives_label_away(known == FRAUD) or None
@@ -228,7 +242,7 @@ class _Inference:
 
     def schema(self) -> Schema:
         choices = self.choices
-        given = msgspec.structs.asdict(choices) | {"spans_s": choices.spans_s}
+        given: dict[str, Any] = msgspec.structs.asdict(choices) | {"spans_s": choices.spans_s}
         given |= {key: given[key] or None for key in _SINGLE}
         numeric = {*choices.numeric, choices.amount}
         given["numeric"] = [name for name in self.survey.places if name in numeric]

@@ -56,7 +56,7 @@ def parse_numbers(cells: Cells, mark: str | None) -> Floats:
 
 
 def _from_text(texts: Cells, mark: str | None) -> Cells:
-    if mark != ",":
+    if mark == ".":
         with suppress(pa.ArrowInvalid):
             return texts.cast(pa.float64())
     missing = matches(texts, MISSING)
@@ -65,9 +65,9 @@ def _from_text(texts: Cells, mark: str | None) -> Cells:
         mark = mark or _shown_mark(texts)
         if mark is None:
             refuse(
-                matches(texts, _EITHER) & matches(texts, ".*,.*"),
-                "may have a decimal comma or a comma between thousands, and nothing in the file "
-                'shows which. Write it without, or set decimal = "," or "." in the schema.',
+                matches(texts, _EITHER),
+                "may have a decimal mark or a mark between thousands, and nothing in the file "
+                'shows which. Set decimal = "," or "." in the schema, or save it as plain CSV.',
             )
         mark = mark or "."
         refuse(
@@ -81,6 +81,7 @@ def _from_text(texts: Cells, mark: str | None) -> Cells:
 def _cleaned(cells: Cells) -> Cells:
     texts = to_text(cells)
     if not matches(texts, r"(?:-?[\d.,]+(?:[eE][-+]?\d+)?)?").all():
+        texts = pc.utf8_normalize(texts, "NFKC")
         for pattern, replacement in _CLEANING:
             texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts

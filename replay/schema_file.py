@@ -11,7 +11,7 @@ import msgspec
 
 from models.durations import parse_duration
 from models.errors import UserError
-from models.schema import DEFAULT_SPANS_S, TimeUnit
+from models.schema import DEFAULT_SPANS_S, DateOrder, TimeUnit
 
 
 class Choices(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -29,7 +29,7 @@ class Choices(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_def
     ignore: list[str] = []
     time_unit: TimeUnit | None = None
     time_zone: str = "UTC"
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
     decimal: Literal[".", ","] | None = None
     fraud_values: list[str | int | bool] = []
     genuine_values: list[str | int | bool] = []

@@ -113,7 +113,7 @@ class _World:
         def signal() -> Floats:
             return self.random.standard_normal(len(payments)) + payments.lean
 
-        def named(prefix: str, codes: Ints, count: int) -> "pd.Categorical":
+        def named(prefix: str, codes: Ints, count: int) -> "pd.Categorical[str]":
             names = pd.Index([f"{prefix}{number:06d}" for number in range(count)])
             return pd.Categorical.from_codes(codes, names)
 

@@ -19,12 +19,12 @@ class Survey:
     """A whole table in memory, by column name."""
 
     def __init__(self, table: Table, decimal: str | None) -> None:
-        self.table = table
+        self.table, self._decimal = table, decimal or table.decimal
         if (head := next(table.blocks(), None)) is None:
             raise UserError(f"{table.path} has no rows below its header. Export it again.")
         self.places = table.places(table.names)
         numbers = {p: cells for p, cells in enumerate(head.columns) if _kind(cells) == "number"}
-        self._marks = decimal_marks(numbers, decimal)
+        self._marks = decimal_marks(numbers, self._decimal)
         # Only columns with fractions: a float would round the digits of a long id.
         fractions = [
             place
@@ -46,7 +46,7 @@ class Survey:
         return self._kinds[self.places[name]]
 
     def mark(self, name: str) -> str | None:
-        return self._marks.get(self.places[name])
+        return self._marks.get(self.places[name], self._decimal)
 
     def numbers(self, name: str) -> Floats:
         numbers: Floats = self.table.convert(

@@ -4,13 +4,14 @@ import functools
 import logging
 import os
 from collections.abc import Callable
+from typing import get_args
 
 import numpy as np
 import pyarrow.compute as pc
 
 from models.arrays import Floats
 from models.errors import UserError
-from models.schema import UNIT_S, Schema
+from models.schema import UNIT_S, DateOrder, Schema
 from replay.cells import Block, Cells, Table, matches, refuse, to_text
 from replay.dates import CLOCK, ORDER_VARIABLE, parse_dates, shown_order
 from replay.numbers import parse_numbers
@@ -27,17 +28,17 @@ def time_reader(
     @functools.cache
     def order() -> str | None:
         asked = os.environ.get(ORDER_VARIABLE) or None
-        if asked not in (None, "dmy", "mdy"):
-            raise UserError(f"{ORDER_VARIABLE} is {asked!r}. Set it to dmy or mdy.")
+        if asked not in (None, *get_args(DateOrder)):
+            raise UserError(f"{ORDER_VARIABLE} is {asked!r}. Set it to dmy, mdy or ymd.")
         shown = shown_order(block.columns[place] for block in table.blocks())
         if not (shown or asked) and schema.date_order:
             log.info("Reading the dates of %s as %s, by the schema.", table.path, schema.date_order)
-        return shown or asked or schema.date_order
+        return asked or shown or schema.date_order
 
     def seconds(cells: Cells) -> Floats:
         if schema.time_unit is None:
             return parse_dates(cells, schema.time_zone, order)
-        numbers = parse_numbers(cells, mark)
+        numbers = parse_numbers(cells, mark or table.decimal)
         refuse(np.isnan(numbers), "is no time, and every row needs one. Fill it in.")
         return numbers * UNIT_S[schema.time_unit]
 

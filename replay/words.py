@@ -1,5 +1,6 @@
 """The cells that stay text (ids, cards, merchants and categories), and labels."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -17,6 +18,10 @@ GENUINE_WORDS = (
     *("0", "false", "no", "n", "genuine", "legit", "legitimate", "normal", "falsch", "faux"),
     *("not fraud", "not_fraud", "non-fraud", "no fraud"),
 )
+_ROUNDED = (
+    "is an id that a spreadsheet rounded, and its digits are lost. Export the data again with "
+    'this column as text, or train without it: set its part to "" in the schema.'
+)
 # NA, None and - are left out: each can be a category of its own, like Namibia.
 _NO_CATEGORY = r"(?i:#n/a|<na>|nan|null|\\n)"
 
@@ -31,18 +36,24 @@ def plain_text(cells: Cells) -> Cells:
 
 
 def parse_ids(cells: Cells) -> Texts:
-    texts = _checked_ids(cells)
+    texts = id_text(cells)
     refuse(pc.equal(texts, ""), "is no id, and every row needs one. Fill it in.")
     ids: Texts = texts.to_numpy(zero_copy_only=False)
     return ids
 
 
 def parse_cards(cells: Cells, tokens: Tokens) -> Texts:
-    return _each_once(_without(_checked_ids(cells), MISSING), tokens)
+    texts = _without(id_text(cells), MISSING)
+    # One card number in ten ends in 0. After a spreadsheet has kept 15 digits, all of them do.
+    if (long := matches(texts, r"\d{16,19}")).any():
+        distinct = texts.filter(long).unique()
+        if len(distinct) >= 8 and matches(distinct, r"\d{15}0+").all():
+            refuse(long, _ROUNDED)
+    return _each_once(texts, tokens)
 
 
 def parse_merchants(cells: Cells) -> Texts:
-    return _each_once(_without(_checked_ids(cells), MISSING), str)
+    return _each_once(_without(id_text(cells), MISSING), str)
 
 
 def parse_categories(cells: Cells, tokens: Tokens) -> Texts:
@@ -74,13 +85,10 @@ def parse_labels(
     return np.asarray(labels)
 
 
-def _checked_ids(cells: Cells) -> Cells:
+def id_text(cells: Cells) -> Cells:
+    """The text of ids, cards or merchants, none of which may be rounded or too long."""
     texts = _short(plain_text(cells))
-    refuse(
-        matches(texts, r"\d(?:[.,]\d+)?[eE]\+\d\d|\d[.,]\d+[eE]\d\d"),
-        "is an id that a spreadsheet rounded, and its digits are lost. "
-        "Export the data again with this column as text, or have the schema ignore it.",
-    )
+    refuse(matches(texts, r"\d(?:[.,]\d+)?[eE]\+\d\d|\d[.,]\d+[eE]\d\d"), _ROUNDED)
     return texts
 
 
@@ -97,6 +105,7 @@ def _without(texts: Cells, pattern: str) -> Cells:
 def _each_once(texts: Cells, change: Callable[[str], str]) -> Texts:
     """Rows that hold the same text share one string, and one call of `change`."""
     encoded = texts.dictionary_encode()
-    distinct = np.array([change(text) for text in encoded.dictionary.to_pylist()], object)
+    composed = (unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist())
+    distinct = np.array([change(text) for text in composed], object)
     changed: Texts = distinct[encoded.indices.to_numpy()]
     return changed
