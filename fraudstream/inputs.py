@@ -49,18 +49,28 @@ def tokens(context: Context) -> Tokens:
 
 
 def load_for_training(
-    context: Context, file: str, schema_file: Path | None
+    context: Context, file: str, schema_file: Path | None, known: Schema | None = None
 ) -> tuple[Schema, Dataset]:
-    """A file's schema and rows. It logs the schema, or writes a draft where that is unclear."""
-    from replay.files import read
+    """A file's schema and rows. It logs the schema, or writes a draft where that is unclear.
+
+    `known` is the schema of the home's earlier versions. It stands for a file that has its
+    columns, however they are spelled, unless a schema file gives them other parts.
+    """
+    from replay.files import fits, read
     from replay.inference import SchemaUnclear, resolve_schema
+    from replay.schema_file import respelled
 
     path = locate(context, file)
+    if known and known.time and schema_file is None and fits(path, known):
+        log.info("Using the schema of this home's models.")
+        return known, read(path, known, tokens(context))
     try:
         schema = resolve_schema(path, schema_file)
     except SchemaUnclear as unclear:
         draft = _write_draft(context.home / "drafts", path.name.split(".")[0], unclear.draft)
         raise UserError(f"{unclear}\nEdit this draft, and add: --schema {draft}") from None
+    if known and (spelled := respelled(known, schema)):
+        return known, read(path, spelled, tokens(context))
     log.info("%s", _described(schema))
     return schema, read(path, schema, tokens(context))
 

@@ -2,8 +2,11 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -13,11 +16,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from models.errors import UserError
-from replay.cells import Block, Table
+from replay.cells import Block, Cells, Table
 from replay.layout import HEAD_ROWS, find_header, usual_width
 
 OpenText = Callable[[], AbstractContextManager[IO[str]]]
-BLOCK_CHARACTERS = 8 << 20
+BLOCK_CHARACTERS = 3 << 20
+_PIECES_AHEAD = 2
 _SEPARATORS = "\t;|, "
 
 
@@ -28,10 +32,10 @@ def delimited_table(path: Path, open_text: OpenText) -> Table:
     names, above = find_header(list(_rows(head, separator)))
 
     def read_blocks(plain_numbers: Collection[int]) -> Iterator[Block]:
+        parse = partial(_parse, separator=separator, width=len(names), numbers=plain_numbers)
         with open_text() as text:
             line = 1 + sum(1 for _ in islice(_rows(text, separator), above))
-            for piece in _pieces(text):
-                columns = _parse(piece, separator, len(names), plain_numbers)
+            for piece, columns in _parsed_ahead(_pieces(text), parse):
                 columns = columns or _parse_ragged(path, piece, separator, len(names), line)
                 yield Block(columns, np.arange(line, line + len(columns[0])))
                 line += len(columns[0])
@@ -58,43 +62,61 @@ def _fit(head: list[str], separator: str) -> float:
     return even + 0.2 * (1 - 1 / width)
 
 
-def _pieces(text: IO[str]) -> Iterator[str]:
-    while piece := text.read(BLOCK_CHARACTERS):
-        rest = [text.readline()]
-        quotes = (piece.count('"') if '"' in piece else 0) + rest[0].count('"')
+def _pieces(text: IO[str]) -> Iterator[bytes]:
+    while piece := (text.read(BLOCK_CHARACTERS) + text.readline()).encode():
+        rest, quotes = [], int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord('"')))
         # An odd number of quotes means a line break inside a cell, or else a stray quote.
         while quotes % 2 and len(rest) < 1000:
             rest.append(text.readline())
             quotes += rest[-1].count('"')
-        yield piece + "".join(rest)
+        yield piece + "".join(rest).encode() if rest else piece
 
 
-def _parse(piece: str, separator: str, width: int, numbers: Collection[int]) -> list[pa.Array]:
+def _parsed_ahead(
+    pieces: Iterator[bytes], parse: Callable[[bytes], list[Cells]]
+) -> Iterator[tuple[bytes, list[Cells]]]:
+    """Arrow parses the next pieces on other cores while the caller works on this one."""
+    with ThreadPoolExecutor(_PIECES_AHEAD) as pool:
+        jobs = ((piece, pool.submit(parse, piece)) for piece in pieces)
+        # The first piece goes alone, since a caller may want only the file's head.
+        waiting = deque(islice(jobs, 1))
+        while waiting:
+            piece, job = waiting.popleft()
+            yield piece, job.result()
+            waiting.extend(islice(jobs, _PIECES_AHEAD + 1 - len(waiting)))
+
+
+def _parse(piece: bytes, separator: str, width: int, numbers: Collection[int]) -> list[Cells]:
     """The columns, or none where the rows are not regular enough for Arrow."""
-    if separator == " " or ('"' in piece and f'{separator} "' in piece[:100_000]):
+    if separator == " " or (b'"' in piece and f'{separator} "'.encode() in piece[:100_000]):
         return []
-    names, data = [str(place) for place in range(width)], pa.py_buffer(piece.encode())
+    names = [str(place) for place in range(width)]
     for floats in (numbers, ()) if numbers else ((),):
         types = {n: pa.float64() if int(n) in floats else pa.string() for n in names}
         with suppress(pa.ArrowInvalid):
             table = pyarrow.csv.read_csv(
-                data,
-                pyarrow.csv.ReadOptions(column_names=names),
+                pa.py_buffer(piece),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(piece) + 1
+                ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values='"' in piece, ignore_empty_lines=False
+                    delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
                 ),
                 pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], check_utf8=False),
             )
             # Arrow lets a quote that never closes swallow the rows after it.
-            if str(table.columns[-1][-1].as_py()).count("\n") == 0:
-                return [column.combine_chunks() for column in table.columns]
+            if not {"\r", "\n"} & set(str(table.columns[-1][-1].as_py())):
+                return [
+                    column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+                    for column in table.columns
+                ]
     return []
 
 
-def _parse_ragged(path: Path, piece: str, separator: str, width: int, line: int) -> list[pa.Array]:
+def _parse_ragged(path: Path, piece: bytes, separator: str, width: int, line: int) -> list[Cells]:
     rows: list[list[str]] = []
     try:
-        for row in _rows(io.StringIO(piece), separator, strict=True):
+        for row in _rows(io.StringIO(piece.decode(), newline=""), separator, strict=True):
             filled = [cell.strip(" \t\x1a") for cell in row]
             if any(filled[width:]) or (len(row) < width and any(filled)):
                 raise UserError(

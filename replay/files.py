@@ -17,10 +17,10 @@ from replay.cells import Block, Cells, Table
 from replay.formats import BLOCK_ROWS, open_table
 from replay.label_files import read_labels
 from replay.numbers import decimal_marks, parse_numbers
-from replay.row_ids import Hashes, id_texts, ranked, row_hashes
+from replay.row_ids import Hashes, id_texts, is_repeated, ranked, row_hashes
 from replay.times import time_reader
 
-__all__ = ["Stream", "read", "read_labels", "stream"]
+__all__ = ["Stream", "fits", "read", "read_labels", "stream"]
 
 KEPT_CELLS = 12_000_000
 """A file with no more values than this is kept from its check, and not read a second time."""
@@ -40,6 +40,19 @@ class Stream:
 
     def __len__(self) -> int:
         return self.rows
+
+
+def fits(path: Path, schema: Schema) -> bool:
+    """Whether a file has all of a schema's columns, the label included."""
+    table = open_table(path)
+    return all(
+        table.find(name) is not None for name in filter(None, [*_needed(schema), schema.label])
+    )
+
+
+def _needed(schema: Schema) -> list[str]:
+    parts = (schema.id, schema.time, schema.card, schema.merchant)
+    return [*filter(None, parts), *schema.numeric, *schema.categorical]
 
 
 def read(path: Path, schema: Schema, tokens: Tokens) -> Dataset:
@@ -86,8 +99,7 @@ class _Reader:
 
     def __init__(self, table: Table, schema: Schema, tokens: Tokens) -> None:
         self.table, self.schema, self.tokens = table, schema, tokens
-        roles = (schema.id, schema.time, schema.card, schema.merchant)
-        self.places = table.places([*filter(None, roles), *schema.numeric, *schema.categorical])
+        self.places = table.places(_needed(schema))
         self.label = table.find(schema.label) if schema.label else None
         if (head := next(table.blocks(), None)) is None:
             raise UserError(f"{table.path} has no rows below its header. Export it again.")
@@ -115,12 +127,11 @@ class _Reader:
         """A key for each row that no other row has."""
         if self.schema.id is None:
             return ranked(keys)
-        ordered = np.sort(keys)
-        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-            first, second = lines[keys == keys[np.isin(keys, repeated).argmax()]][:2]
+        if (repeated := is_repeated(keys)).any():
+            first, second = lines[keys == keys[repeated.argmax()]][:2]
             raise UserError(
                 f"{self.table.path}, row {second}, column {self.schema.id!r}: it repeats the id of "
-                f"row {first} (repeats in all: {len(repeated):,}). An id stands for one "
+                f"row {first} ({repeated.sum():,} rows share ids). An id stands for one "
                 'transaction. Remove the repeats, or train with id = "" in the schema.'
             )
         return keys

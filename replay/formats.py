@@ -82,7 +82,7 @@ def _open(path: Path) -> Table:
     @contextmanager
     def open_text() -> Iterator[IO[str]]:
         with _open_bytes(path) as file:
-            yield io.TextIOWrapper(file, encoding)
+            yield io.TextIOWrapper(file, encoding, newline="")
 
     start = "".join(str(decoded)[:100].split())
     if start.startswith(("{", "[{")):

@@ -7,7 +7,7 @@ order of columns changes an id. Ledgers hold these ids: a change here makes old 
 import numpy as np
 from numpy.typing import NDArray
 
-from models.arrays import Texts
+from models.arrays import Flags, Texts
 from models.schema import Schema
 from models.transactions import Transactions, text_keys
 from replay.layout import name_key
@@ -35,13 +35,21 @@ def row_hashes(transactions: Transactions, schema: Schema) -> Hashes:
     return hashes
 
 
+def is_repeated(hashes: Hashes) -> Flags:
+    """Which hashes occur more than once."""
+    order = np.argsort(hashes)
+    ordered, repeated = hashes[order], np.zeros(len(hashes), bool)
+    pairs = np.flatnonzero(ordered[1:] == ordered[:-1])
+    repeated[order[pairs]] = repeated[order[pairs + 1]] = True
+    return repeated
+
+
 def ranked(hashes: Hashes) -> Hashes:
     """Each hash joined with the number of equal ones before it."""
-    order = np.argsort(hashes, kind="stable")
-    places, ordered = np.arange(len(hashes)), hashes[order]
-    starts = np.where(np.append(True, ordered[1:] != ordered[:-1]), places, 0)
-    ranks = np.empty_like(hashes)
-    ranks[order] = places - np.maximum.accumulate(starts)
+    copies = np.flatnonzero(is_repeated(hashes))
+    copies = copies[np.argsort(hashes[copies], kind="stable")]
+    ranks = np.zeros_like(hashes)
+    ranks[copies] = np.arange(len(copies)) - np.searchsorted(hashes[copies], hashes[copies])
     return _mixed(hashes + _mixed(ranks))
 
 

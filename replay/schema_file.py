@@ -11,7 +11,8 @@ import msgspec
 
 from models.durations import parse_duration
 from models.errors import UserError
-from models.schema import DEFAULT_SPANS_S, DateOrder, TimeUnit
+from models.schema import DEFAULT_SPANS_S, DateOrder, Schema, TimeUnit
+from replay.layout import name_key
 
 
 class Choices(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -57,6 +58,20 @@ def load_choices(path: Path) -> Choices:
     if choices.time_zone != "UTC" and choices.time_zone not in zoneinfo.available_timezones():
         raise UserError(f"{path}: {choices.time_zone!r} is no time zone. Name one like Asia/Tokyo.")
     return choices
+
+
+def respelled(known: Schema, new: Schema) -> Schema | None:
+    """`known` as a new file spells it, or None where the two differ in more than spelling."""
+
+    def meaning(schema: Schema) -> list[object]:
+        parts = (schema.id, schema.time, schema.amount, schema.card, schema.merchant)
+        lists = (sorted(map(name_key, names)) for names in (schema.numeric, schema.categorical))
+        time = (schema.time_unit, schema.time_zone, schema.spans_s)
+        return [*(name_key(name or "") for name in parts), *lists, *time]
+
+    if meaning(known) != meaning(new):
+        return None
+    return msgspec.structs.replace(new, numeric=known.numeric, categorical=known.categorical)
 
 
 def draft_text(choices: Choices, questions: Mapping[str, str]) -> str:
