@@ -31,11 +31,11 @@ def program() -> None:
         logging.getLogger(package).setLevel(logging.INFO)
 
 
-def _stack(*options: Callable[[Action], Action]) -> Callable[[Action], Action]:
+def stack(*options: Callable[[Action], Action]) -> Callable[[Action], Action]:
     return lambda action: functools.reduce(lambda f, option: option(f), options[::-1], action)
 
 
-_everywhere = _stack(
+_everywhere = stack(
     click.option(
         "--home",
         type=click.Path(file_okay=False, path_type=Path),
@@ -67,6 +67,7 @@ _everywhere = _stack(
     click.option(
         "--partitions",
         type=click.IntRange(1, 1024),
+        envvar="FRAUDSTREAM_PARTITIONS",
         help="Partitions of new topics, where the data has cards.  [default: 8]",
     ),
     click.option(
@@ -113,4 +114,22 @@ recipe_option = click.option(
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True
+)
+training_options = stack(recipe_option, schema_option, seed_option, label_delay_option)
+replay_options = stack(
+    click.option(
+        "--labels",
+        type=click.Choice(["all", "fraud-only"]),
+        default="all",
+        show_default=True,
+        help="Which labels to send.",
+    ),
+    click.option(
+        "--drift",
+        "drifts",
+        multiple=True,
+        metavar="KIND@T",
+        help="Invent drift from time T: pattern, gradual, traffic, stuck or scaled. "
+        "KIND:COLUMN@T names the column.",
+    ),
 )

@@ -1,0 +1,174 @@
+"""The whole loop in a throwaway home: train, replay, drift, retrain, swap."""
+
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+import orjson
+
+from fraudstream.broker import LocalBroker
+from fraudstream.context import Context
+from fraudstream.demo_screen import Screen
+from fraudstream.install import install
+from fraudstream.supervisor import Supervisor
+from fraudstream.terminal import activity
+from models.errors import UserError
+from models.schema import Schema
+from models.transactions import FRAUD, Dataset
+from replay.drift import Drift
+from replay.labels import Labelling
+from replay.producer import Replay
+from replay.resume import Bookmark
+from replay.scoreboard import Scoreboard
+from streams.kafka import Kafka
+from streams.reader import Reader, Record
+from training.first_version import train_on
+from training.recipe import load_recipe
+from training.thresholds import ThresholdRule
+
+MAX_ROWS = 300_000
+MIN_FRAUDS = 60
+REPLAY_S = 80.0
+LAST_SEND_S = 155.0
+"""However slow the start was, the replay is paced to end by now."""
+SERVICES = ("scorer", "monitor", "trainer")
+
+
+class Demo:
+    def __init__(
+        self, context: Context, screen: Screen, started: float, replay_s: float | None
+    ) -> None:
+        self._context, self._screen, self._started, self._replay_s = (
+            context,
+            screen,
+            started,
+            replay_s,
+        )
+        self._log = context.home / "services.log"
+        self._stop = Event()
+
+    def run(self, schema: Schema, dataset: Dataset) -> None:
+        say = self._screen.say
+        if len(dataset) > MAX_ROWS:
+            say(f"To end in time, the demo takes the first {MAX_ROWS:,} of {len(dataset):,} rows.")
+            dataset = dataset[:MAX_ROWS]
+        times = dataset.transactions.time
+        split_s = float(times[len(times) // 2])
+        rest = dataset[int(times.searchsorted(split_s)) :]
+        frauds = rest.transactions.time[rest.label == FRAUD]
+        if len(frauds) < MIN_FRAUDS:
+            raise UserError(
+                f"The demo needs {MIN_FRAUDS} frauds in the later half of the file, and it has "
+                f"{len(frauds)}. Give it a larger file, or none for creditcard.csv."
+            )
+        start = schema.format_time(float(frauds[len(frauds) // 4]))
+        drift = Drift.parse(f"pattern@{start}", schema, dataset, float(times[-1]))
+
+        with ExitStack() as stack:
+            say("Starting Apache Kafka and the services in a throwaway home.")
+            broker = LocalBroker(self._context.home, self._context.cache)
+            stack.callback(broker.close)
+            context = replace(self._context, bootstrap_server=broker.ensure())
+            commands = {name: ("run", name) for name in SERVICES}
+            output = stack.enter_context(self._log.open("w"))
+            services = stack.enter_context(
+                Supervisor(commands, context.child_environment(), output)
+            )
+
+            say(
+                f"Training on the {len(dataset) - len(rest):,} transactions "
+                f"before {schema.format_time(split_s)}."
+            )
+            with activity("Training") as progress:
+                version, history = train_on(
+                    schema,
+                    dataset,
+                    load_recipe("default"),
+                    until_s=split_s,
+                    seed=0,
+                    label_delay_s=0.0,
+                    rule=ThresholdRule(),
+                    progress=progress,
+                )
+            manifest = install(context, version, history, "the demo's first half")
+            context.ledger(schema).mark_injected_drift()
+            say(
+                f"{manifest.name} serves, with a cross-validated PR-AUC of"
+                f" {manifest.metrics.pr_auc:.3f}."
+            )
+            kafka = context.kafka()
+            self._await_scorer(services)
+            received = self._replay(kafka, services, schema, rest, drift)
+            board = Scoreboard.of(kafka, schema, received)
+        late, first = board.time >= drift.from_s, board.model == manifest.name
+        phases = {
+            "before the new pattern": ~late,
+            "new pattern, first model": late & first,
+            "new pattern, after the swap": late & ~first,
+        }
+        self._screen.summary(len(rest), {name: board[rows] for name, rows in phases.items()})
+
+    def _replay(
+        self, kafka: Kafka, services: Supervisor, schema: Schema, rest: Dataset, drift: Drift
+    ) -> list[tuple[Record, float]]:
+        first_s, last_s = rest.transactions.time[[0, -1]].tolist()
+        left_s = LAST_SEND_S - (time.monotonic() - self._started)
+        seconds = self._replay_s or min(REPLAY_S, max(left_s, 30))
+        self._screen.say(
+            f"Replaying {len(rest):,} transactions in {seconds:.0f} s, with labels at once."
+        )
+        bookmark = Bookmark(kafka, self._context.home / "replays", "demo", first_s, last_s)
+        replay = Replay(
+            kafka, schema, Labelling(0.0), (last_s - first_s) / seconds or math.inf, bookmark
+        )
+        drift_row = int(np.searchsorted(rest.transactions.time, drift.from_s))
+
+        def progress(_: int) -> None:
+            if self._stop.is_set():
+                raise InterruptedError
+
+        names, received = kafka.names, list[tuple[Record, float]]()
+        followed = names.decisions, names.alerts, names.drift, names.models, names.dead_letters
+        with (
+            Reader.of(kafka, *followed, from_beginning=False) as reader,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            sending = pool.submit(replay.run, [drift.apply(rest)], progress)
+            refused, heard_at = 0, time.monotonic()
+            try:
+                while len(received) + refused < len(rest):
+                    records, wall_s, before = reader.poll(0.1), time.time(), len(received)
+                    received += [(r, wall_s) for r in records if r.topic == names.decisions]
+                    if before <= drift_row < len(received):
+                        self._screen.event("injected", {"description": drift.description})
+                    for record in records:
+                        refused += record.topic == names.dead_letters
+                        if record.topic != names.decisions:
+                            self._screen.event(
+                                record.topic.rpartition(".")[2], orjson.loads(record.value)
+                            )
+                    if sending.done():
+                        sending.result()
+                    if records or not sending.done():
+                        heard_at = time.monotonic()
+                    self._check(services, stalled=time.monotonic() > heard_at + 20)
+                sending.result()
+            finally:
+                self._stop.set()
+        return received
+
+    def _await_scorer(self, services: Supervisor) -> None:
+        deadline = time.monotonic() + 90
+        while "Scoring partition" not in self._log.read_text():
+            self._check(services, stalled=time.monotonic() > deadline)
+            time.sleep(0.1)
+
+    def _check(self, services: Supervisor, *, stalled: bool) -> None:
+        if services.poll() or stalled:
+            raise UserError(
+                f"A service stopped working. Their log ends:\n{self._log.read_text()[-3000:]}"
+            )

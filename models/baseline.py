@@ -1,0 +1,72 @@
+"""How a column normally behaves, a block of transactions at a time."""
+
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from models.arrays import Floats, Matrix
+
+BLOCK_ROWS = 500
+STATISTICS = ("level", "spread", "unusual")
+"""Mean rank, spread of ranks, and the share that is missing or was never seen. All in [0, 1]."""
+
+
+class Baseline(msgspec.Struct, frozen=True):
+    """`low` and `high` bound each statistic over the blocks seen, so they span day and night."""
+
+    categorical: bool
+    values: list[float]
+    ranks: list[float]
+    rank_spread: float
+    low: list[float] = []
+    high: list[float] = []
+    typical: list[float] = []
+
+    @classmethod
+    def of(cls, column: Matrix | Floats, *, categorical: bool = False) -> Self:
+        known = np.sort(column[~np.isnan(column)].astype(np.float64))
+        if not len(known):
+            known = np.zeros(1)
+        places = np.linspace(0, len(known) - 1, 4097 if categorical else 129).astype(np.int64)
+        values = np.unique(known[places])
+        sides = np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
+        ranks = sides / (2 * len(known))
+        spread = float(np.interp(known[places], values, ranks).std())
+        bare = cls(categorical, values.tolist(), ranks.tolist(), spread)
+
+        size = min(BLOCK_ROWS, len(column))
+        blocks = column[len(column) % size :].reshape(-1, size)
+        low, high = np.quantile(bare.measure(blocks), [0.002, 0.998], axis=0)
+        typical = bare.describe(column)
+        return msgspec.structs.replace(bare, low=low.tolist(), high=high.tolist(), typical=typical)
+
+    def measure(self, blocks: Matrix | Floats) -> Floats:
+        """The statistics of each row of `blocks`."""
+        ranks = np.interp(blocks, self.values, self.ranks)
+        ranks[np.isnan(blocks)] = 0.5
+        # Spread is relative, so that a rare flag that sticks shows as much as a busy column.
+        spread = np.minimum(ranks.std(axis=1) / max(self.rank_spread, 0.1) / 2, 1)
+        return np.column_stack([ranks.mean(axis=1), spread, self._unusual(blocks).mean(axis=1)])
+
+    def describe(self, column: Matrix | Floats) -> list[float]:
+        """The statistics as a person would put them: see `descriptions`."""
+        known = column[~np.isnan(column)].astype(np.float64)
+        unusual = float(self._unusual(column).mean())
+        if not len(known):
+            return [0.0, 0.0, unusual]
+        if self.categorical:
+            shares = np.unique(known, return_counts=True)[1] / len(known)
+            return [float(shares.max()), float(1 / (shares**2).sum()), unusual]
+        return [float(np.median(known)), float(known.std()), unusual]
+
+    @property
+    def descriptions(self) -> tuple[str, str, str]:
+        if self.categorical:
+            return "share of the commonest value", "effective values", "share missing or unseen"
+        return "median", "standard deviation", "share missing or out of range"
+
+    def _unusual(self, values: Matrix | Floats) -> Floats:
+        if self.categorical:
+            return (~np.isin(values, self.values)).astype(np.float64)
+        return (~((values >= self.values[0]) & (values <= self.values[-1]))).astype(np.float64)

@@ -1,0 +1,50 @@
+"""Verdicts as messages of the labels topic."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from models.durations import DAY_S
+from models.errors import UserError
+from models.schema import Schema
+from streams.messages import BadMessage, Label, decode, encode
+from streams.transaction_codec import Faults
+from training.entries import Verdicts
+
+FUTURE_S = 366 * DAY_S
+"""How far ahead of the wall clock a label may be, since a replay adds its delay."""
+_decoder = msgspec.json.Decoder(Label)
+
+
+def encode_labels(schema: Schema, verdicts: Verdicts) -> list[bytes]:
+    times = schema.format_times(verdicts.time)
+    return list(map(encode, map(Label, verdicts.id.tolist(), verdicts.fraud.tolist(), times)))
+
+
+def decode_labels(
+    schema: Schema, values: Sequence[bytes], clock_s: float, wall_s: float
+) -> tuple[Verdicts, Faults]:
+    """A label with no time takes the clock's."""
+    ids, frauds, times, faults = [], [], [], {}
+    for place, value in enumerate(values):
+        try:
+            label = decode(_decoder, value)
+            time_s = clock_s if label.time is None else _time_s(schema, label.time, wall_s)
+        except BadMessage as fault:
+            faults[place] = str(fault)
+        else:
+            ids.append(str(label.id))
+            frauds.append(label.is_fraud)
+            times.append(time_s)
+    return Verdicts(np.array(ids, object), np.array(frauds, bool), np.array(times, float)), faults
+
+
+def _time_s(schema: Schema, time: float | str, wall_s: float) -> float:
+    try:
+        seconds = schema.parse_time(time)
+    except UserError:
+        raise BadMessage("Field `time` is not written like the transactions' times.") from None
+    if seconds > wall_s + FUTURE_S:
+        raise BadMessage("Field `time` is far in the future.")
+    return seconds

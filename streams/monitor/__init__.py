@@ -1,0 +1,1 @@
+"""The service that keeps the ledger and watches for drift."""

@@ -1,0 +1,43 @@
+"""The monitor's event time: the least over the partitions that are not idle."""
+
+import math
+
+import numpy as np
+
+from models.arrays import Floats
+from models.durations import DAY_S
+
+IDLE_S = 2.0
+RECENT_ROWS = 16
+
+
+class Clock:
+    def __init__(self, partitions: int, start_s: float) -> None:
+        self.now_s = start_s
+        self._recent: list[Floats] = [np.empty(0)] * partitions
+        self._times = [start_s] * partitions
+        self._heard_at = [-math.inf] * partitions
+
+    def see(self, partition: int, times: Floats, wall_s: float) -> None:
+        if max(self._heard_at) < wall_s - IDLE_S:
+            # After a lull, the other partitions get time to speak before they count as idle.
+            self._heard_at = [wall_s] * len(self._heard_at)
+        self._heard_at[partition] = wall_s
+        recent = self._recent[partition] = np.append(self._recent[partition], times)[-RECENT_ROWS:]
+        # A stray time, far ahead of its neighbours, does not count.
+        middle_s = np.quantile(recent, 0.5, method="lower")
+        self._times[partition] = float(recent[recent <= middle_s + DAY_S].max())
+
+    def tick(self, wall_s: float, behind: set[int]) -> float:
+        """`behind` are the partitions with unread records, which are never idle."""
+        active = [
+            time_s
+            for partition, time_s in enumerate(self._times)
+            if partition in behind or self._heard_at[partition] >= wall_s - IDLE_S
+        ]
+        if active:
+            self.now_s = min(active)
+        elif max(self._heard_at) > -math.inf:
+            # Nothing more is coming, so the last transaction's own time is complete too.
+            self.now_s = math.nextafter(max(self._times), math.inf)
+        return self.now_s

@@ -1,0 +1,1 @@
+"""The service that decides on every transaction, exactly once."""

@@ -1,0 +1,137 @@
+"""Transactions as flat JSON objects, whose fields the schema names."""
+
+from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from models.arrays import Flags, Floats, Ints, Texts
+from models.durations import DAY_S
+from models.errors import UserError
+from models.schema import UNIT_S, Schema
+from models.tokens import is_card_number
+from models.transactions import MAX_MAGNITUDE, Transactions
+from streams.messages import MAX_MESSAGE_BYTES, BadMessage, Id, Text, decode, encode
+
+FUTURE_S = DAY_S
+"""How far ahead of the wall clock a time may be."""
+Faults = dict[int, str]
+"""Why each refused record was refused, by its place in the batch."""
+
+
+def time_fault(seconds: Floats, wall_s: float) -> Flags:
+    return ~((seconds >= -1e10) & (seconds <= wall_s + FUTURE_S))
+
+
+class TransactionCodec:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._numeric = [f"n{i}" for i in range(len(schema.numeric))]
+        self._categorical = [f"c{i}" for i in range(len(schema.categorical))]
+        self._keys = [role for role in ("card", "merchant") if getattr(schema, role)]
+        names = {
+            "time": schema.time or "_row",
+            **{role: getattr(schema, role) for role in self._keys},
+            **dict(zip(self._numeric, schema.numeric, strict=True)),
+            **dict(zip(self._categorical, schema.categorical, strict=True)),
+        }
+        time_type: Any = float if schema.time_unit else Text
+        fields: list[Any] = [
+            ("id", Id),
+            *((role, Text | int | None) for role in self._keys),
+            *((field, float | None) for field in self._numeric),
+            *((field, Text | int | bool | None) for field in self._categorical),
+            ("time", time_type) if schema.time else ("time", float, 0.0),
+        ]
+        self._names = names
+        self.message_type = msgspec.defstruct("Transaction", fields, rename=names, gc=False)
+        self._decoder = msgspec.json.Decoder(self.message_type)
+
+    def encode(self, batch: Transactions) -> list[bytes]:
+        texts = [getattr(batch, role) for role in self._keys], list(batch.categorical.T)
+        keys, categories = ([[t or None for t in c.tolist()] for c in cs] for cs in texts)
+        columns = (batch.id.tolist(), *keys, *batch.numeric.T.tolist(), *categories)
+        messages = map(self.message_type, *columns, self._schema.format_times(batch.time))
+        return list(map(encode, messages))
+
+    def decode(
+        self, values: Sequence[bytes | None], wall_s: float
+    ) -> tuple[Transactions, Ints, Faults]:
+        """The sound transactions, their places in `values`, and the faults of the others."""
+        messages, places, faults = self._parse(values)
+        count, width = len(messages), len(self._numeric)
+        cells = map(attrgetter(*self._numeric), messages) if width else iter(())
+        numbers = chain.from_iterable(cells) if width > 1 else cells
+        numeric = np.fromiter(numbers, np.float64, count * width).reshape(count, width)
+        keys = {role: _texts(messages, role) for role in self._keys}
+        categories = [_texts(messages, field) for field in self._categorical]
+        blank = np.full(count, "", object)
+        batch = Transactions(
+            _texts(messages, "id"),
+            self._times(messages),
+            keys.get("card", blank),
+            keys.get("merchant", blank),
+            numeric,
+            np.column_stack(categories) if categories else np.empty((count, 0), object),
+        )
+        if found := self._faults(batch, wall_s):
+            faults |= {int(places[row]): reason for row, reason in found.items()}
+            sound = np.delete(np.arange(count), list(found))
+            return batch[sound], places[sound], faults
+        return batch, places, faults
+
+    def _parse(self, values: Sequence[Any]) -> tuple[list[Any], Ints, Faults]:
+        try:
+            if max(map(len, values), default=0) <= MAX_MESSAGE_BYTES:
+                return list(map(self._decoder.decode, values)), np.arange(len(values)), {}
+        except (ValueError, TypeError, RecursionError):
+            pass  # At least one is bad: go through them one by one.
+        messages, faults = {}, {}
+        for place, value in enumerate(values):
+            try:
+                messages[place] = decode(self._decoder, value)
+            except BadMessage as fault:
+                faults[place] = str(fault)
+        return list(messages.values()), np.fromiter(messages, np.int64), faults
+
+    def _times(self, messages: list[Any]) -> Floats:
+        times = map(attrgetter("time"), messages)
+        if unit := self._schema.time_unit:
+            with np.errstate(over="ignore"):
+                return np.fromiter(times, np.float64, len(messages)) * UNIT_S[unit]
+        return np.fromiter(map(self._date, times), np.float64, len(messages))
+
+    def _date(self, text: str) -> float:
+        try:
+            return self._schema.parse_time(text)
+        except UserError:
+            return np.nan
+
+    def _faults(self, batch: Transactions, wall_s: float) -> Faults:
+        faults: Faults = {}
+        for row, column in np.argwhere(np.abs(batch.numeric) > MAX_MAGNITUDE).tolist():
+            faults[row] = f"Field `{self._schema.numeric[column]}` is beyond {MAX_MAGNITUDE:g}."
+        for row in np.flatnonzero(time_fault(batch.time, wall_s)).tolist():
+            unread = np.isnan(batch.time[row])
+            fault = "is not an ISO 8601 date" if unread else "is far in the future or the past"
+            faults[row] = f"Field `{self._names['time']}` {fault}."
+        if self._schema.card:
+            for row, raw in enumerate(map(is_card_number, batch.card.tolist())):
+                if raw:
+                    faults[row] = (
+                        f"Field `{self._schema.card}` looks like a real card number. Send its "
+                        "token: `fraudstream replay` and `fraudstream run ingest` make them."
+                    )
+        return faults
+
+
+def _texts(messages: list[Any], field: str) -> Texts:
+    values = map(attrgetter(field), messages)
+    return np.fromiter((v if type(v) is str else _text(v) for v in values), object, len(messages))
+
+
+def _text(value: int | None) -> str:
+    return "" if value is None else str(value).lower()
