@@ -9,9 +9,12 @@ import msgspec
 import numpy as np
 
 from models.arrays import Floats
+from models.committees import StackRunner, VoteRunner
 from models.features import Features
+from models.lstm import Lstm
 from models.network import Network
 from models.runner import Files, Runner
+from models.transforms import Transform, TransformedRunner
 from models.trees import Trees
 
 
@@ -41,4 +44,32 @@ class MeanRunner(Runner):
         return total
 
 
-Part = Trees | Network | Mean
+class Transformed(msgspec.Struct, frozen=True, tag="transformed"):
+    """A part behind transforms, which apply to the steps too where it reads them."""
+
+    transforms: tuple[Transform, ...]
+    part: Part
+    steps: bool = False
+
+    def load(self, files: Files) -> Runner:
+        return TransformedRunner(self.transforms, self.part.load(files), steps=self.steps)
+
+
+class Vote(msgspec.Struct, frozen=True, tag="vote"):
+    members: tuple[Part, ...]
+
+    def load(self, files: Files) -> Runner:
+        return VoteRunner([member.load(files) for member in self.members])
+
+
+class Stack(msgspec.Struct, frozen=True, tag="stack"):
+    """`top` sees a column of log-odds for each member."""
+
+    members: tuple[Part, ...]
+    top: Part
+
+    def load(self, files: Files) -> Runner:
+        return StackRunner([member.load(files) for member in self.members], self.top.load(files))
+
+
+Part = Trees | Network | Lstm | Mean | Transformed | Vote | Stack

@@ -15,8 +15,12 @@ Channel = Literal["static", "sequence", "both"]
 Method = Literal["shap", "tree-path", "occlusion", "deviation"]
 REASONS = 5
 SHAP_BUDGET_US = 2000.0
-"""What exact SHAP may cost in a batch. One row gets it whatever it costs."""
+"""What exact SHAP may cost in a batch."""
+SHAP_ROW_US = 25_000.0
+"""A batch's first row gets exact SHAP beyond that budget, unless it costs more than this."""
 OCCLUSION_ROWS = 8
+FARTHEST = 10.0
+"""A distance counts up to this many spreads."""
 
 
 class Reason(msgspec.Struct, frozen=True):
@@ -31,7 +35,8 @@ class Explanation(msgspec.Struct, frozen=True):
 
     shap: the exact Shapley value in the trees' output. tree-path: the change in that output along
     the row's own paths. occlusion: the log-odds lost when the feature takes its median.
-    deviation: how many spreads the feature lies from its median, whatever the model makes of it.
+    deviation: the feature's distance from its median, times what such a distance was worth in the
+    batch's occluded rows.
     """
 
     channel: Channel
@@ -58,19 +63,25 @@ class Attributor:
 
     def __call__(self, encoded: Features) -> Iterator[tuple[Method, slice, Floats]]:
         cost = self.runner.shap_cost
-        count = OCCLUSION_ROWS if cost is None else max(1, int(SHAP_BUDGET_US / cost))
-        for best, rows in ((True, slice(count)), (False, slice(count, None))):
-            some = encoded[rows]
-            if not len(some):
-                continue
-            if cost is not None:
-                shares = self.runner.contributions(some, exact=best) @ self.membership
-                yield "shap" if best else "tree-path", rows, shares
-            elif best:
-                yield "occlusion", rows, self._occlude(some)
-            else:
-                distance = np.abs(some.matrix.astype(np.float64) - self.medians) / self.spreads
-                yield "deviation", rows, np.nan_to_num(distance) @ self.membership
+        if not len(encoded):
+            return
+        if cost is None:
+            yield from self._without_trees(encoded)
+            return
+        count = max(int(SHAP_BUDGET_US / cost), int(cost <= SHAP_ROW_US))
+        for exact, rows in ((True, slice(count)), (False, slice(count, None))):
+            if len(some := encoded[rows]):
+                shares = self.runner.contributions(some, exact=exact) @ self.membership
+                yield "shap" if exact else "tree-path", rows, shares
+
+    def _without_trees(self, encoded: Features) -> Iterator[tuple[Method, slice, Floats]]:
+        first, rest = slice(OCCLUSION_ROWS), slice(OCCLUSION_ROWS, None)
+        lost = self._occlude(encoded[first])
+        yield "occlusion", first, lost
+        spreads = np.abs(encoded.matrix.astype(np.float64) - self.medians) / self.spreads
+        distance = np.nan_to_num(spreads).clip(max=FARTHEST) @ self.membership
+        worth = lost.sum(0) / (distance[first].sum(0) + 1)
+        yield "deviation", rest, distance[rest] * worth
 
     def _occlude(self, encoded: Features) -> Floats:
         """Score each row as it is, then once for each feature, with that one at its median."""

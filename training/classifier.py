@@ -17,6 +17,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Whether X is `Features`, and not only their matrix."""
     takes_missing: ClassVar[bool] = True
     """Whether X may hold NaN. If not, medians are filled in ahead of the step."""
+    needs_scaling: ClassVar[bool] = False
+    """Whether X is standardised ahead of the step, where no earlier step scaled it."""
     takes_weights: ClassVar[bool] = True
     """Whether `sample_weight` is honoured. If not, rows are repeated in proportion."""
     classes_ = np.array([False, True])
