@@ -1,50 +1,117 @@
 """The default recipe's sequential channel."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
+import msgspec
 import numpy as np
 import torch
 
-from models.arrays import Flags, Floats
+from models.arrays import Flags, Floats, Ints, Matrix
 from models.features import Features
-from models.model import compact
+from models.lstm import SCALING
 from models.parts import Part
 from training.classifier import Classifier
-from training.network_export import Squash, export_network
+from training.hard_rows import sample_hard_rows
+from training.lstm_export import export_lstm, onnx_gates
 
-BATCH_FRAUDS, BATCH_GENUINE = 16, 240
+BATCH_FRAUDS, BATCH_GENUINE = 32, 160
+FRAUD_BOOST = 4
+"""How many times their true share frauds count for. More would blur the highest scores."""
+UNIT, LIMIT = 4, 1.5
+"""An input is measured in this many standard deviations, and cut at this many of those."""
+FEW_FRAUDS, MOST_PLENTY = 400, 3
+"""The settings suit up to this many frauds. More of them bear longer, bolder and less noisy
+training, in proportion and up to this many times."""
+STATE_DROPOUT = 0.5
+SCALING_ROWS = 20_000
+
+
+class Standardise(torch.nn.Module):
+    """Centre, scale and clip each column. What stands for a missing value is learnt."""
+
+    middle: torch.Tensor
+    factor: torch.Tensor
+
+    def __init__(self, matrix: Matrix) -> None:
+        super().__init__()
+        middle, factor = np.zeros((2, matrix.shape[1]), np.float32)
+        for number, column in enumerate(matrix[:: 1 + len(matrix) // SCALING_ROWS].T):
+            known = column[~np.isnan(column)].astype(np.float64)
+            if len(known):
+                low, middle[number], high = np.percentile(known, [5, 50, 95])
+                # The middle 90% of a normal distribution is 3.29 standard deviations wide.
+                # A column that is nearly always the same, like a fraud rate, needs its tail too.
+                spread = (
+                    max((high - low) / 3.29, known.clip(*np.percentile(known, [0.2, 99.8])).std())
+                    or known.std()
+                )
+                factor[number] = 1 / (UNIT * spread) if spread > 1e-12 else 0
+        self.register_buffer("middle", torch.from_numpy(middle))
+        self.register_buffer("factor", torch.from_numpy(factor))
+        self.fill = torch.nn.Parameter(torch.zeros(len(middle)))
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        scaled = ((rows - self.middle) * self.factor).clamp_(-LIMIT, LIMIT)
+        return torch.where(scaled.isnan(), self.fill, scaled) if scaled.sum().isnan() else scaled
 
 
 class JoinedLstm(torch.nn.Module):
-    def __init__(self, features: Features, units: int) -> None:
+    def __init__(self, features: Features, units: int, hidden: int, noise: float) -> None:
         super().__init__()
         width, step_width = features.matrix.shape[1], features.steps.shape[1]
-        self.squash_row = Squash(features.matrix)
-        self.squash_step = Squash(features.matrix[:, :step_width])
+        self.noise = noise
+        self.scale_step = Standardise(features.matrix[:, :step_width])
         self.lstm = torch.nn.LSTM(step_width, units)
-        self.head = torch.nn.Sequential(
-            torch.nn.Linear(units + width, 32), torch.nn.ReLU(), torch.nn.Linear(32, 1)
-        )
+        self.state_out = torch.nn.Linear(units, 1)
+        self.hidden = torch.nn.Linear(units + width, hidden) if hidden else None
+        if hidden:
+            self.scale_row = Standardise(features.matrix)
+            self.hidden_out = torch.nn.Linear(hidden, 1, bias=False)
 
-    def forward(
-        self, matrix: torch.Tensor, steps: torch.Tensor, sequences: torch.Tensor
-    ) -> torch.Tensor:
-        return self.squashed(self.squash_row(matrix), self.squash_step(steps)[sequences.T])
+    def forward(self, features: Features) -> torch.Tensor:
+        windows = torch.from_numpy(features.steps[features.sequences.T])
+        state = self.lstm(self.scale_step(windows))[0][-1]
+        if self.hidden is None:
+            return torch.flatten(self.state_out(state))
+        row = self.scale_row(torch.from_numpy(features.matrix))
+        if self.training:
+            # With few frauds, a network would learn each one's neighbours and digits by heart.
+            state = torch.nn.functional.dropout(state, STATE_DROPOUT)
+            row = row + self.noise * torch.randn_like(row)
+        active = self.hidden(torch.cat([state, row], 1)).relu()
+        return torch.flatten(self.state_out(state) + self.hidden_out(active))
 
-    def squashed(self, matrix: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
-        _, (state, _) = self.lstm(windows)
-        logits: torch.Tensor = self.head(torch.cat([state[0], matrix], 1))[:, 0]
-        return logits
+    def named_weights(self) -> dict[str, Matrix]:
+        own = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        weights = {
+            "limit": np.array(LIMIT, np.float32),
+            "W": onnx_gates(own["lstm.weight_ih_l0"]),
+            "R": onnx_gates(own["lstm.weight_hh_l0"]),
+            "B": np.hstack([onnx_gates(own[f"lstm.bias_{side}_l0"]) for side in ("ih", "hh")]),
+            "state_out": own["state_out.weight"][0],
+            "bias": own["state_out.bias"],
+        }
+        weights |= {f"step_{name}": own[f"scale_step.{name}"] for name in SCALING}
+        if self.hidden is not None:
+            weights |= {name: own[f"scale_row.{name}"] for name in SCALING}
+            weights["hidden"], weights["hidden_bias"] = own["hidden.weight"].T, own["hidden.bias"]
+            weights["hidden_out"] = own["hidden_out.weight"][0]
+        return weights
 
 
 @dataclass
 class DefaultNetwork(Classifier):
-    """An LSTM over the last 10 transactions, whose last state is joined to the current row."""
+    """An LSTM over the last 10 transactions, whose last state joins the current one's features.
 
-    units: int = 16
-    batches: int = 300
-    rate: float = 0.005
+    With `hidden = 0` it is a plain LSTM: the score is read from the last state alone.
+    """
+
+    units: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 16
+    hidden: Annotated[int, msgspec.Meta(ge=0, le=4096)] = 64
+    batches: Annotated[int, msgspec.Meta(ge=1)] = 300
+    rate: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.012
+    noise: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.1
     seed: int = 0
 
     reads_sequences = True
@@ -52,32 +119,43 @@ class DefaultNetwork(Classifier):
     def fit(self, X: Features, y: Flags, sample_weight: Floats | None = None) -> Self:
         torch.set_num_threads(1)
         torch.manual_seed(self.seed)
-        random = np.random.default_rng(self.seed)
-        weight = np.ones(len(y)) if sample_weight is None else sample_weight
-        draws = [
-            random.choice(len(y), (self.batches, size), p=weight * own / weight[own].sum())
-            for own, size in ((y, BATCH_FRAUDS), (~y, BATCH_GENUINE))
-        ]
+        emphasis = np.ones(len(y)) if sample_weight is None else sample_weight
+        odds = min(1.0, FRAUD_BOOST * emphasis[y].sum() / emphasis[~y].sum())
+        plenty = float(np.clip(min(y.sum(), (~y).sum()) / FEW_FRAUDS, 1, MOST_PLENTY))
+        batches, weights = self._draw(X.matrix, y, emphasis, odds, int(self.batches * plenty))
         target = (torch.arange(BATCH_FRAUDS + BATCH_GENUINE) < BATCH_FRAUDS).float()
-        network = self.network_ = JoinedLstm(X, self.units)
-        matrix = network.squash_row(torch.from_numpy(X.matrix))
-        steps = network.squash_step(torch.from_numpy(X.steps))
-        optimizer = torch.optim.AdamW(network.parameters(), self.rate, weight_decay=0.1)
-        for done, rows in enumerate(np.hstack(draws)):
-            optimizer.param_groups[0]["lr"] = self.rate * (1 - done / self.batches)
-            logits = network.squashed(matrix[rows], steps[X.sequences[rows].T])
+        network = self.network_ = JoinedLstm(X, self.units, self.hidden, self.noise / plenty)
+        # Starting at the base rate keeps the first steps from killing the hidden units.
+        torch.nn.init.constant_(network.state_out.bias, np.log(odds))
+        optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+        for done, (rows, weight) in enumerate(zip(batches, weights, strict=True)):
+            optimizer.param_groups[0]["lr"] = self.rate * plenty * (1 - done / len(batches))
+            loss = torch.nn.functional.binary_cross_entropy_with_logits
             optimizer.zero_grad()
-            torch.autograd.backward(
-                torch.nn.functional.binary_cross_entropy_with_logits(logits, target)
-            )
+            torch.autograd.backward(loss(network(X[rows]), target, weight))
             optimizer.step()
-        self.example_ = compact(X[:2])
+        network.eval()
         return self
+
+    def _draw(
+        self, X: Matrix, y: Flags, emphasis: Floats, odds: float, count: int
+    ) -> tuple[Ints, torch.Tensor]:
+        """Each batch's rows, frauds first, and their weights in the loss."""
+        random = np.random.default_rng(self.seed)
+        rows, weight = sample_hard_rows(X, y, emphasis, self.seed)
+        fraud = y[rows]
+        shares = weight[fraud] / weight[fraud].sum()
+        frauds = random.choice(rows[fraud], (count, BATCH_FRAUDS), p=shares)
+        genuine = random.choice(np.flatnonzero(~fraud), (count, BATCH_GENUINE))
+        weights = [
+            np.full(frauds.shape, odds * BATCH_GENUINE / BATCH_FRAUDS),
+            weight[genuine] / weight[~fraud].mean(),
+        ]
+        return np.hstack([frauds, rows[genuine]]), torch.from_numpy(np.hstack(weights)).float()
 
     def decision_function(self, X: Features) -> Floats:
         with torch.no_grad():
-            logits = self.network_(*map(torch.from_numpy, (X.matrix, X.steps, X.sequences)))
-        return np.asarray(logits, np.float64)
+            return np.asarray(self.network_(X), np.float64)
 
     def export(self, files: dict[str, bytes]) -> Part:
-        return export_network(self.network_, vars(self.example_), files)
+        return export_lstm(self.network_.named_weights(), files)
