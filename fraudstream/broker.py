@@ -5,15 +5,16 @@ as it lives. The process that started it holds `address` from when it is ready u
 """
 
 import contextlib
+import fcntl
 import logging
 import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from fraudstream import locks
 from fraudstream.kafka_node import HOST, START_TIMEOUT_S, KafkaNode
 from fraudstream.kafka_runtime import KAFKA_VERSION, java_command
+from models.atomic import locked
 from models.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -21,9 +22,19 @@ log = logging.getLogger(__name__)
 
 def find(home: Path) -> str | None:
     """The address of the home's broker, if it runs."""
-    if locks.read_if_held(home / "broker" / "kafka.lock") is None:
+    if _read_if_locked(home / "broker" / "kafka.lock") is None:
         return None
-    return locks.read_if_held(home / "broker" / "address")
+    return _read_if_locked(home / "broker" / "address")
+
+
+def _read_if_locked(path: Path) -> str | None:
+    # The lock is tried on the very file that is read, which another may replace at any moment.
+    with contextlib.suppress(FileNotFoundError), path.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.read()
+    return None
 
 
 @contextlib.contextmanager
@@ -68,8 +79,12 @@ class LocalBroker:
         java_command(self._cache.absolute())
         deadline = time.monotonic() + START_TIMEOUT_S
         while not (address := find(self._home)):
-            if lock := locks.acquire(self._folder / "kafka.lock"):
-                with lock:
+            with (self._folder / "kafka.lock").open("a") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    pass
+                else:
                     return self._start(lock.fileno())
             if time.monotonic() > deadline:
                 raise UserError(
@@ -89,9 +104,7 @@ class LocalBroker:
         # Written and locked under another name, so that `find` never sees it half made.
         draft = self._folder / "address.new"
         draft.write_text(node.address)
-        published = locks.acquire(draft, wait=True)
-        assert published
-        self._owned.enter_context(published)
+        self._owned.enter_context(locked(draft))
         draft.replace(self._folder / "address")
         log.info("Apache Kafka %s runs at %s", KAFKA_VERSION, node.address)
         return node.address

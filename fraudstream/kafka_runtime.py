@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from fraudstream import locks
+from models.atomic import locked
 from models.errors import UserError
 
 KAFKA_VERSION = "4.4.0"
@@ -51,10 +51,7 @@ def _fetched(folder: Path, fetch: Callable[[Path, Path], None]) -> Path:
     """Fill `folder` once, by `fetch(folder, scratch)`. An interrupted fetch starts over."""
     complete, scratch = folder / ".complete", folder / ".scratch"
     if not complete.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = locks.acquire(folder.with_name(f"{folder.name}.lock"), wait=True)
-        assert lock
-        with lock:
+        with locked(folder.with_name(f"{folder.name}.lock")):
             if not complete.exists():
                 shutil.rmtree(folder, ignore_errors=True)
                 scratch.mkdir(parents=True)
