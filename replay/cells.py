@@ -59,9 +59,11 @@ def to_text(cells: Cells) -> Cells:
         digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
         others = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)
         cells = pc.if_else(whole, digits, others.cast(pa.string()))
-    elif pa.types.is_nested(cells.type):
-        cells = pa.array([str(cell or "") for cell in cells.to_pylist()], pa.string())
-    return pc.utf8_trim(cells.cast(pa.string()), _PADDING).fill_null("")
+    try:
+        texts = cells.cast(pa.string())
+    except pa.ArrowException:  # lists, records, raw bytes
+        texts = pa.array([str(cell or "") for cell in cells.to_pylist()], pa.string())
+    return pc.utf8_trim(texts, _PADDING).fill_null("")
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,13 @@ _PARTS = {
         rf"{_TX}?{_WHEN}|{_TX}?date",
         r"(?:created|occurred|authori[sz]ed)(?:at|on)?|unixtime|epoch|step",
     ),
-    "amount": (rf"{_TX}?(?:amount|amt)", rf"{_TX}?(?:amount|amt)[a-z]{{3}}|{_TX}value"),
+    "amount": (
+        rf"{_TX}?(?:amount|amt)",
+        rf"{_TX}?(?:amount|amt)[a-z]{{3}}|{_TX}value",
+        "price|total",
+    ),
     "card": (
-        rf"(?:credit)?(?:card|cc)(?:{_ID}|token|hash)?|pan",
+        rf"(?:credit)?(?:card|cc)(?:{_ID}|token|hash|fingerprint)?|pan",
         rf"(?:customer|cust|cardholder|account|acct|client|user){_ID}|account",
         "customer|user|client",
     ),
@@ -37,6 +41,7 @@ _PERSONAL = re.compile(
     r"(?:(?:first|last|full|given|family|middle|sur|fore|holder)?name|first|last|nameoncard"
     r"|street.*|city|town|zip(?:code)?|post(?:al)?code|lat|latitude|lon|long|longitude|ip"
     r"|gender|sex|dob|ssn|iban|cvv2?|cvc2?|pin|expiry(?:date)?|mobile|cardholder)"
+    r"|customer|client|user|payer|payee|.*(?:first|last|full|sur|holder|payer|payee|sender)name"
     r"|.*(?:(?:address|addr)(?:line)?\d?|email|phone(?:no|number)?|birth(?:date|day)?)"
 )
 _CODE_WORDS = {"id", "code", "mcc", "bin", "zip", "type", "category"}
@@ -56,6 +61,10 @@ def is_personal(name: str) -> bool:
 
 def is_note(name: str) -> bool:
     return re.fullmatch(r".*(?:note|remark|comment|memo|description)s?", name_key(name)) is not None
+
+
+def is_row_number(name: str) -> bool:
+    return re.fullmatch(rf"index(?:level\d)?|unnamed0|row{_ID}?", name_key(name)) is not None
 
 
 def is_code(name: str) -> bool:

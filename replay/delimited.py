@@ -64,7 +64,8 @@ def _fit(head: list[str], separator: str) -> float:
 
 def _pieces(text: IO[str]) -> Iterator[bytes]:
     while piece := (text.read(BLOCK_CHARACTERS) + text.readline()).encode():
-        rest, quotes = [], int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord('"')))
+        rest: list[str] = []
+        quotes = int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord('"')))
         # An odd number of quotes means a line break inside a cell, or else a stray quote.
         while quotes % 2 and len(rest) < 1000:
             rest.append(text.readline())

@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from models.arrays import Floats, Ints
 from models.transactions import FRAUD, GENUINE, MAX_TEXT
 from replay.cells import matches, to_text
-from replay.column_names import is_code, is_note, is_personal
+from replay.column_names import is_code, is_note, is_personal, is_row_number
 from replay.leaks import gives_label_away, holds_card_numbers
 from replay.survey import Survey
 
 LEAK = "gives the label away"
+_COUNTER = "a count of rows or time"
 _FREE_TEXT = "free text"
 _LEAK_ROWS = 100_000
 
@@ -30,9 +32,11 @@ class FeatureChoice:
         kind, cells = self.survey.kind(name), self.survey.cells(name)
         if kind == "empty":
             return "empty"
-        if is_personal(name):
+        if is_personal(name) or matches(to_text(cells[:1000]), r"\S+@\S+\.\w+").any():
             return "personal data"
-        if is_note(name):
+        if is_row_number(name):
+            return _COUNTER
+        if is_note(name) or pa.types.is_nested(cells.type):
             return _FREE_TEXT
         if holds_card_numbers(cells):
             return "card numbers"
@@ -45,7 +49,7 @@ class FeatureChoice:
         if self.leaks(name):
             return LEAK
         if self.is_numeric(name):
-            return "a count of rows or time" if self._counts(self.survey.numbers(name)) else None
+            return _COUNTER if self._counts(self.survey.numbers(name)) else None
         distinct = to_text(cells).unique()
         if len(distinct) > max(20, len(cells) / 2) or len(distinct) > 10_000:
             return "too many different values for a category"

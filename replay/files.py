@@ -58,8 +58,9 @@ def _needed(schema: Schema) -> list[str]:
 def read(path: Path, schema: Schema, tokens: Tokens) -> Dataset:
     """All rows, in time order. Rows of equal time keep the file's order."""
     reader = _Reader(open_table(path), schema, tokens)
-    parts, keys, lines = zip(*reader.parts(), strict=True)
-    return reader.whole(list(parts), reader.unique(np.concatenate(keys), np.concatenate(lines)))
+    parts, lines = zip(*reader.parts(), strict=True)
+    keys = np.concatenate([reader.keys(part) for part in parts])
+    return reader.whole(list(parts), reader.unique(keys, np.concatenate(lines)))
 
 
 def stream(path: Path, schema: Schema, tokens: Tokens) -> Stream:
@@ -67,8 +68,8 @@ def stream(path: Path, schema: Schema, tokens: Tokens) -> Stream:
     reader = _Reader(open_table(path), schema, tokens)
     most_rows = KEPT_CELLS // (len(schema.numeric) + len(schema.categorical) + 10)
     kept, keys, lines, times = [], [], [], []
-    for part, part_keys, part_lines in reader.parts():
-        keys.append(part_keys)
+    for part, part_lines in reader.parts():
+        keys.append(reader.keys(part))
         lines.append(part_lines)
         times.append(part.transactions.time)
         kept.append(part)
@@ -79,7 +80,7 @@ def stream(path: Path, schema: Schema, tokens: Tokens) -> Stream:
 
     def again() -> Iterator[Dataset]:
         rows = 0
-        for part, _, _ in reader.parts():
+        for part, _ in reader.parts():
             if not np.array_equal(part.transactions.time, time[rows : rows + len(part)]):
                 break
             rows += len(part)
@@ -113,15 +114,17 @@ class _Reader:
             place = self.places[schema.time]
             self.time = time_reader(table, schema, place, self.marks.get(place))
 
-    def parts(self) -> Iterator[tuple[Dataset, Hashes, Ints]]:
-        """Each block in the file's order, with a key and a line number for each of its rows."""
+    def parts(self) -> Iterator[tuple[Dataset, Ints]]:
+        """Each block in the file's order, with the number that the file gives each row."""
         start = 0
         for block in self.table.blocks({p for p, mark in self.marks.items() if mark == "."}):
             part = self._parse(block, np.arange(start, start + len(block.lines)))
-            own = part.transactions
-            keys = text_keys(own.id) if self.schema.id else row_hashes(own, self.schema)
-            yield part, keys, block.lines
+            yield part, block.lines
             start += len(part)
+
+    def keys(self, part: Dataset) -> Hashes:
+        own = part.transactions
+        return text_keys(own.id) if self.schema.id else row_hashes(own, self.schema)
 
     def unique(self, keys: Hashes, lines: Ints) -> Hashes:
         """A key for each row that no other row has."""

@@ -21,7 +21,7 @@ import python_calamine
 
 from models.errors import UserError
 from models.tokens import masked
-from replay.cells import Block, Cells, Table, listed
+from replay.cells import Block, Cells, Table, is_number, listed, to_text
 from replay.delimited import OpenText, delimited_table
 from replay.layout import HEAD_ROWS, find_header
 
@@ -127,16 +127,22 @@ def _parquet_table(path: Path) -> Table:
             line = 1
             parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
             for batch in parquet.iter_batches(BLOCK_ROWS, use_threads=False):
-                columns = [
-                    cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-                    for cells in batch.columns
-                ]
+                columns = [_parquet_cells(cells) for cells in batch.columns]
                 yield Block(columns, np.arange(line, line + len(batch)))
                 line += len(batch)
 
     with _open_bytes(path) as file:
         names = pyarrow.parquet.ParquetFile(file).schema_arrow.names
     return Table(path, [name.strip() for name in names], read_blocks)
+
+
+def _parquet_cells(cells: Cells) -> Cells:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if isinstance(cells.type, pa.BaseExtensionType):  # UUIDs, whose bytes are not their text
+        return pa.array([str(cell or "") for cell in cells.to_pylist()], pa.string())
+    keeps_type = is_number(cells) or pa.types.is_timestamp(cells.type)
+    return cells if keeps_type or pa.types.is_nested(cells.type) else to_text(cells)
 
 
 def _sheet_table(path: Path) -> Table:

@@ -1,5 +1,6 @@
 """Settles a schema: what the schema file says, and the rest where the data leaves no doubt."""
 
+import copy
 import logging
 import re
 from collections import defaultdict
@@ -22,7 +23,12 @@ from replay.dates import look_like_dates, shown_order
 from replay.feature_choice import LEAK, FeatureChoice
 from replay.formats import open_table
 from replay.layout import name_key
-from replay.leaks import holds_card_numbers, order_gives_label_away
+from replay.leaks import (
+    holds_card_numbers,
+    holds_people,
+    order_gives_label_away,
+    threshold_gives_label_away,
+)
 from replay.schema_file import Choices, draft_text, load_choices
 from replay.survey import Survey
 from replay.times import time_reader
@@ -44,12 +50,20 @@ def resolve_schema(path: Path, schema_file: Path | None = None) -> Schema:
     """The schema for training on a file. It logs every column that it leaves out, and why."""
     choices = load_choices(schema_file) if schema_file else Choices()
     inference = _Inference(Survey(open_table(path), choices.decimal), choices)
+    given = copy.deepcopy(choices)
     inference.choose_parts()
     time, labels = inference.read_time(), inference.read_labels()
+    known = labels != UNKNOWN
+    if time is not None and threshold_gives_label_away(time[known], labels[known] == FRAUD):
+        cause = f"{choices.time!r} {LEAK}: the frauds and the genuine rows lie in different periods"
+        if given.time:
+            log.warning("%s. Expect flattering figures.", cause)
+        else:
+            inference.questions["time"] = f'{cause}. Use one period, or set time = "".'
     inference.choose_features(FeatureChoice(inference.survey, labels, time))
     if questions := inference.questions:
         asked = "".join(f"\n  {key}: {question}" for key, question in questions.items())
-        raise SchemaUnclear(f"{path} needs a schema.{asked}", draft_text(choices, questions))
+        raise SchemaUnclear(f"{path} needs a schema.{asked}", draft_text(given, choices, questions))
     if not (choices.amount or choices.numeric or choices.categorical):
         raise UserError(f"{path} has no column to learn from. Add one, such as the amount.")
     return inference.schema()
@@ -89,6 +103,8 @@ class _Inference:
             if part == "amount":
                 filled += choices.numeric
             fitting = self._times(filled) if part == "time" else candidates(part, filled)
+            if part == "card":  # a column called `customer` may hold ids, or people's names
+                fitting = [name for name in fitting if not holds_people(survey.cells(name))]
             if part == "card" and not fitting:
                 if holding := [name for name in filled if holds_card_numbers(survey.cells(name))]:
                     self.questions[part] = f"Is it one of {listed(holding)}, with card numbers?"

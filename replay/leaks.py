@@ -4,7 +4,7 @@ import numpy as np
 
 from models.arrays import Flags, Floats
 from models.tokens import is_card_number, passes_luhn
-from replay.cells import Cells
+from replay.cells import Cells, matches
 from replay.words import plain_text
 
 _FEW_VALUES = 30
@@ -29,13 +29,17 @@ def gives_label_away(values: Floats, fraud: Flags, ordered: bool) -> bool:
     seen = frauds + genuine >= (1 if len(distinct) <= min(_FEW_VALUES, rarer) else 5)
     errors = np.minimum(frauds, genuine)[seen].sum()
     errors += min(frauds[~seen].sum(), genuine[~seen].sum())
-    if errors <= 0.05 * rarer:
-        return True
-    # A few frauds can all lie beyond a threshold by luck.
-    if not ordered or rarer < 40:
+    return bool(errors <= 0.05 * rarer) or (ordered and threshold_gives_label_away(values, fraud))
+
+
+def threshold_gives_label_away(values: Floats, fraud: Flags) -> bool:
+    """Whether nearly all frauds lie on one side of some value, and the rest on the other."""
+    rarer = min(fraud.sum(), (~fraud).sum())
+    if rarer < 40:  # so few can all lie beyond a threshold by luck
         return False
-    below = np.cumsum(frauds) + genuine.sum() - np.cumsum(genuine)
-    return bool(np.minimum(below, len(fraud) - below).min() <= 0.01 * rarer)
+    _, codes = np.unique(values, return_inverse=True)
+    errors = np.cumsum(np.bincount(codes, np.where(fraud, 1, -1))) + (~fraud).sum()
+    return bool(np.minimum(errors, len(fraud) - errors).min() <= 0.01 * rarer)
 
 
 def order_gives_label_away(fraud: Flags) -> bool:
@@ -49,3 +53,9 @@ def holds_card_numbers(cells: Cells) -> bool:
     texts = plain_text(cells[:20_000]).unique()[:2000].to_pylist()
     checked = [passes_luhn(text) for text in texts if is_card_number(text)]
     return len(checked) >= min(4, len(texts)) and sum(checked) > 0.8 * len(checked)
+
+
+def holds_people(cells: Cells) -> bool:
+    """Whether a column that could identify a customer does so by name or e-mail address."""
+    pattern = r"\pL[\pL.',-]*(?: [\pL.'-]+)+|\S+@\S+"
+    return bool(matches(plain_text(cells[:1000]), pattern).mean() > 0.5)

@@ -20,6 +20,8 @@ _CLEANING = (
     (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),
     (r"[\p{Zs}'’](\d{3})", r"\1"),  # noqa: RUF001
     (r"^\+", ""),
+    (r"^(?i:true)$", "1"),
+    (r"^(?i:false)$", "0"),
     (r"\p{Zs}*%$", "e-2"),
 )
 _EITHER = r"-?[1-9]\d{0,2}[.,]\d{3}(?:e-2)?"
@@ -39,13 +41,14 @@ def decimal_marks(columns: Mapping[int, Cells], default: str | None) -> dict[int
 
 
 def look_like_numbers(cells: Cells) -> Flags:
-    texts = _cleaned(cells)
-    return matches(texts, "|".join(_SPELLING.values()))
+    """True and false can be read as numbers, but by themselves they are a category."""
+    texts = to_text(cells)
+    return matches(_cleaned(texts), "|".join(_SPELLING.values())) & matches(texts, r"(?s:.*\pN.*)")
 
 
 def parse_numbers(cells: Cells, mark: str | None) -> Floats:
     """The numbers, with NaN where one is missing. `mark` is None where the file shows none."""
-    if not is_number(cells) and not pa.types.is_boolean(cells.type):
+    if not is_number(cells):
         cells = _from_text(to_text(cells), mark)
     numbers: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     refuse(

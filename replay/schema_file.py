@@ -74,17 +74,23 @@ def respelled(known: Schema, new: Schema) -> Schema | None:
     return msgspec.structs.replace(new, numeric=known.numeric, categorical=known.categorical)
 
 
-def draft_text(choices: Choices, questions: Mapping[str, str]) -> str:
+def draft_text(given: Choices, inferred: Choices, questions: Mapping[str, str]) -> str:
     """A schema file that holds what is settled, and a commented line for each open question."""
-    lines = ['# Answer the questions, and check the rest. A part that the data lacks is "".']
+
+    def line(key: str, value: Any) -> str:
+        return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+
+    lines = ['# Answer each question on the line below it. A part that the data lacks is "".']
     for key, question in questions.items():
-        blank = "[]" if key.endswith("_values") else '""'
-        lines += ["", f"# {question}", f"# {key} = {blank}"]
-    settled: dict[str, Any] = msgspec.to_builtins(choices)
+        lines += ["", f"# {question}", "# " + line(key, [] if key.endswith("_values") else "")]
     lines.append("")
-    lines += [
-        f"{key} = {json.dumps(value, ensure_ascii=False)}"
-        for key, value in settled.items()
-        if key not in questions
-    ]
+    for key, value in msgspec.to_builtins(inferred).items():
+        # An answer can change these lists: until the label is known, no leak can be seen.
+        if key in ("numeric", "categorical", "ignore"):
+            if own := getattr(given, key):
+                lines.append(line(key, own))
+            if own != value:
+                lines.append(f"# So far: {line(key, value)}")
+        elif key not in questions:
+            lines.append(line(key, value))
     return "\n".join(lines) + "\n"

@@ -77,19 +77,21 @@ class _World:
         starts = random.uniform(-_BREACH_DAYS, self.days, self.merchants) * DAY_S
         since = time - np.where(breached, starts, np.inf)[merchant]
         fraud = (since >= 0) & (since < _BREACH_DAYS * DAY_S) & (random.random(n) < 0.7)
-        return _Payments(time, card, merchant, amount, 1.75 * fraud)
+        return _Payments(time, card, merchant, amount, 1.6 * fraud)
 
     def stolen_cards(self) -> _Payments:
         time, card, _ = self._bursts(0.0022, sizes=(2, 7), gap_s=2400)
         amount = self.usual_amount[card] * self.random.lognormal(0.7, 0.7, len(card))
-        return _Payments(time, card, self._any_merchant(len(card)), amount, np.full(len(card), 1.9))
+        return _Payments(
+            time, card, self._any_merchant(len(card)), amount, np.full(len(card), 1.55)
+        )
 
     def card_testing(self) -> _Payments:
         time, card, last = self._bursts(0.0009, sizes=(3, 7), gap_s=120)
         n = len(card)
         merchant = self.random.choice(np.flatnonzero(self.category == _ONLINE), n)
         amount = self.random.lognormal(np.where(last, 5.0, 1.5), 0.8)
-        return _Payments(time, card, merchant, amount, np.full(n, 1.75))
+        return _Payments(time, card, merchant, amount, np.full(n, 1.5))
 
     def _bursts(
         self, per_card_day: float, sizes: tuple[int, int], gap_s: float
