@@ -6,17 +6,19 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from models.atomic import write_atomically
 
 COLOURS = ("#1f5fbf", "#d9730d", "#1a8a5a", "#b3306b", "#6b55c4", "#7a6a3a", "#4d9bb5", "#555555")
-_STYLE = {
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+_STYLE: Any = {
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#999999",
@@ -41,8 +43,6 @@ class Chart:
 
 @dataclass(frozen=True)
 class Table:
-    """A line break in a cell sets what follows in small print."""
-
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
 
