@@ -4,6 +4,7 @@ Faust spends about 65 µs on an event, so it is given one for each chunk. It own
 fetching and the agent loop. Positions are ours: it neither commits nor resets an offset.
 """
 
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -18,6 +19,9 @@ from faust.types import TP, Message
 
 from streams.client_settings import aiokafka_settings
 from streams.kafka import Kafka
+
+# Faust logs the start and stop of each of its parts under the name of the subclass's module.
+logging.getLogger(__name__).setLevel(logging.WARNING)
 
 SESSION_TIMEOUT_S = 6
 MAX_FETCH_RECORDS = 4096
@@ -85,7 +89,9 @@ class _Consumer(driver.Consumer):
 
     def _to_message(self, tp: TP, record: Any) -> Any:
         # Every chunk has the same offset, or Faust would drop those that follow a seek back.
-        return Message(tp.topic, tp.partition, 0, 0.0, 0, None, None, record, None, 0, 0, tp)
+        message = Message(tp.topic, tp.partition, 0, 0.0, 0, None, None, record, None, 0, 0, tp)
+        message.generation_id = self.app.consumer_generation_id
+        return message
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust calls this after each rebalance, and whenever it has dropped a fetch."""
