@@ -18,6 +18,11 @@ from tests.fraudstream.processes import eventually, running
 
 COMPOSE_FILE = Path(__file__).parent.parent / "docker-compose.yml"
 LONG_RUNNING = ("scorer", "monitor", "trainer")
+QUICK_RECIPE = """
+folds = 2
+static = [{ use = "default-trees", trees = 10, extra_trees = 5 }]
+sequence = [{ use = "default-network" }]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +97,8 @@ def test_the_commands_and_health_checks_work_on_the_files_broker(services, tmp_p
     header, *rows = (tmp_path / "sample.csv").read_text().splitlines(keepends=True)
     (tmp_path / "old.csv").write_text("".join([header, *rows[:-50]]))
     (tmp_path / "new.csv").write_text("".join([header, *rows[-50:]]))
-    one_shot("train", "old.csv", "--label-delay", "0")
+    (tmp_path / "quick.toml").write_text(QUICK_RECIPE)
+    one_shot("train", "old.csv", "--label-delay", "0", "--recipe", "quick.toml")
 
     node = KafkaNode(tmp_path / "kafka", cache)
     node.properties = {key: moved(value) for key, value in broker_properties(services).items()}
