@@ -15,7 +15,7 @@ from training.classifier import Classifier
 from training.hard_rows import sample_hard_rows
 from training.lstm_export import export_lstm, onnx_gates
 
-BATCH_FRAUDS, BATCH_GENUINE = 32, 160
+BATCH_FRAUDS, BATCH_GENUINE = 32, 192
 FRAUD_BOOST = 4
 """How many times their true share frauds count for. More would blur the highest scores."""
 UNIT, LIMIT = 4, 1.5
@@ -23,7 +23,8 @@ UNIT, LIMIT = 4, 1.5
 FEW_FRAUDS, MOST_PLENTY = 400, 3
 """The settings suit up to this many frauds. More of them bear longer, bolder and less noisy
 training, in proportion and up to this many times."""
-STATE_DROPOUT = 0.5
+STATE_GAIN, STATE_DROPOUT = 0.5, 0.4
+"""They make the past earn its say: where it holds nothing, it would only add noise."""
 SCALING_ROWS = 20_000
 
 
@@ -70,15 +71,16 @@ class JoinedLstm(torch.nn.Module):
             self.hidden_out = torch.nn.Linear(hidden, 1, bias=False)
 
     def forward(self, features: Features) -> torch.Tensor:
-        windows = torch.from_numpy(features.steps[features.sequences.T])
-        state = self.lstm(self.scale_step(windows))[0][-1]
+        windows = self.scale_step(torch.from_numpy(features.steps[features.sequences.T]))
         if self.hidden is None:
-            return torch.flatten(self.state_out(state))
+            return torch.flatten(self.state_out(self.lstm(windows)[0][-1]))
         row = self.scale_row(torch.from_numpy(features.matrix))
         if self.training:
             # With few frauds, a network would learn each one's neighbours and digits by heart.
-            state = torch.nn.functional.dropout(state, STATE_DROPOUT)
             row = row + self.noise * torch.randn_like(row)
+            windows = windows + 2 * self.noise * torch.randn_like(windows)
+        state = STATE_GAIN * self.lstm(windows)[0][-1]
+        state = torch.nn.functional.dropout(state, STATE_DROPOUT, self.training)
         active = self.hidden(torch.cat([state, row], 1)).relu()
         return torch.flatten(self.state_out(state) + self.hidden_out(active))
 
@@ -95,7 +97,10 @@ class JoinedLstm(torch.nn.Module):
         weights |= {f"step_{name}": own[f"scale_step.{name}"] for name in SCALING}
         if self.hidden is not None:
             weights |= {name: own[f"scale_row.{name}"] for name in SCALING}
-            weights["hidden"], weights["hidden_bias"] = own["hidden.weight"].T, own["hidden.bias"]
+            state, row = np.split(own["hidden.weight"].T, [self.lstm.hidden_size])
+            weights["hidden"] = np.vstack([STATE_GAIN * state, row])
+            weights["state_out"] = STATE_GAIN * weights["state_out"]
+            weights["hidden_bias"] = own["hidden.bias"]
             weights["hidden_out"] = own["hidden_out.weight"][0]
         return weights
 

@@ -58,9 +58,7 @@ class DefaultTrees(Classifier):
             "nthread": 1,
         }
         data = xgboost.QuantileDMatrix(X, y, weight=weight, nthread=1)
-        self.booster_ = _with_usual_way(
-            xgboost.train(settings, data, self.trees), np.isnan(X).any(0)
-        )
+        self.booster_ = _with_usual_way(xgboost.train(settings, data, self.trees), X)
         self.n_features_in_, self.forest_ = X.shape[1], []
         if self.extra_trees:
             forest = ExtraTreesClassifier(
@@ -111,11 +109,12 @@ def _log_odds(tree: Any) -> Floats:
     return np.asarray(fraud - genuine)
 
 
-def _with_usual_way(booster: xgboost.Booster, was_missing: Flags) -> xgboost.Booster:
+def _with_usual_way(booster: xgboost.Booster, X: Matrix) -> xgboost.Booster:
     """Send a missing value the way most rows went, where training never saw its column missing.
 
     XGBoost would send it to one fixed side, so a broken feed could look like a wave of fraud.
     """
+    was_missing = np.isnan(X).sum(0) > 0
     whole = orjson.loads(booster.save_raw("json"))
     for tree in whole["learner"]["gradient_booster"]["model"]["trees"]:
         size = np.array(tree["sum_hessian"])

@@ -8,10 +8,12 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from models.arrays import Flags, Ints
+from models.durations import format_duration
 from models.errors import UserError
 from models.schema import Schema
 from models.transactions import FRAUD, UNKNOWN, Dataset
 from training.examples import Examples, prepare
+from training.fit import LEAST_OF_A_CLASS
 
 MOST_FOLDS = 20
 
@@ -39,7 +41,15 @@ class Fold:
         known = own.label != UNKNOWN
         if self.by_time:
             now = self.dataset.transactions.time[self.test][0]
-            known &= own.transactions.time + label_delay_s <= now
+            late = known & (own.transactions.time + label_delay_s > now)
+            known &= ~late
+            frauds = own.label == FRAUD
+            if frauds[known].sum() < LEAST_OF_A_CLASS and frauds[late].any():
+                raise UserError(
+                    f"At a label delay of {format_duration(label_delay_s)}, only "
+                    f"{frauds[known].sum()} frauds are known when the test rows start. "
+                    "Train on a larger share, or give a shorter --label-delay."
+                )
         return prepare(schema, own, label_delay_s)[known]
 
     def testing(self, schema: Schema, label_delay_s: float) -> Examples:
