@@ -67,8 +67,13 @@ def load_for_training(
     try:
         schema = resolve_schema(path, schema_file)
     except SchemaUnclear as unclear:
-        draft = _write_draft(context.home / "drafts", path.name.split(".")[0], unclear.draft)
-        raise UserError(f"{unclear}\nEdit this draft, and add: --schema {draft}") from None
+        # The cache, since `demo` and `backtest` work in a home that is gone when they end.
+        try:
+            draft = _write_draft(context.cache / "drafts", path.name.split(".")[0], unclear.draft)
+            advice = f"Edit this draft, and add: --schema {draft}"
+        except OSError:
+            advice = f"Save and edit this draft, and give it as --schema FILE:\n\n{unclear.draft}"
+        raise UserError(f"{unclear}\n{advice}") from None
     if known and (spelled := respelled(known, schema)):
         return known, read(path, spelled, tokens(context))
     log.info("%s", _described(schema))

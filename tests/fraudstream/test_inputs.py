@@ -75,10 +75,17 @@ def test_a_draft_that_was_edited_is_never_written_over(context, tmp_path):
     (path := tmp_path / "march.csv").write_text("amount,bad\n1.5,0\n2,1\n")
     with pytest.raises(UserError, match=r"--schema .*march\.toml"):
         inputs.load_for_training(context, str(path), None)
-    (draft := context.home / "drafts/march.toml").write_text('label = "bad"')
+    (draft := context.cache / "drafts/march.toml").write_text('label = "bad"')
     with pytest.raises(UserError, match=r"--schema .*march-2\.toml"):
         inputs.load_for_training(context, str(path), None)
     assert inputs.load_for_training(context, str(path), draft)[1].label.tolist() == [0, 1]
+
+
+def test_a_draft_that_cannot_be_saved_is_shown(context, tmp_path):
+    (path := tmp_path / "march.csv").write_text("amount,bad\n1.5,0\n2,1\n")
+    context.cache.write_text("not a folder")
+    with pytest.raises(UserError, match='# label = ""'):
+        inputs.load_for_training(context, str(path), None)
 
 
 @pytest.mark.parametrize("label", ["IS_FRAUD", "Class"])
