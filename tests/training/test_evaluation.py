@@ -17,7 +17,7 @@ def result(seed, signal):
 def test_the_anova_of_two_recipes_is_the_paired_t_test_over_folds():
     results = [result(0, 2), result(1, 1.5)]
     by_fold = [
-        [average_precision(FRAUD[FOLD == n], r.judged.score[FOLD == n, 0]) for n in range(4)]
+        [average_precision(FRAUD[n == FOLD], r.judged.score[n == FOLD, 0]) for n in range(4)]
         for r in results
     ]
     assert anova(results)["p"] == pytest.approx(stats.ttest_rel(*by_fold).pvalue)
