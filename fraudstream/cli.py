@@ -9,14 +9,29 @@ from fraudstream.options import program
 from models.errors import UserError
 
 
-def main() -> None:
+def load_commands() -> None:
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
+
+
+def main() -> None:
+    load_commands()
     try:
         program(prog_name="fraudstream")
-    except UserError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        if error.filename is None:
+    except Exception as error:
+        if (message := _message(error)) is None:
             raise
-        sys.exit(f"Error: {error.filename}: {error.strerror}.")
+        sys.exit(f"Error: {message}")
+
+
+def _message(error: Exception) -> str | None:
+    """What to say of a failure that is not ours."""
+    from confluent_kafka import KafkaException
+
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, KafkaException):
+        return f"Kafka: {error.args[0].str()}. Check that it runs and allows this, then try again."
+    if isinstance(error, OSError) and error.errno:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return None

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from threading import Event
+from typing import Any
 
-import numpy as np
 import orjson
 
 from fraudstream.broker import LocalBroker
@@ -16,6 +16,7 @@ from fraudstream.demo_screen import Screen
 from fraudstream.install import install
 from fraudstream.supervisor import Supervisor
 from fraudstream.terminal import activity
+from models.arrays import Floats
 from models.errors import UserError
 from models.schema import Schema
 from models.transactions import FRAUD, Dataset
@@ -32,16 +33,36 @@ from training.thresholds import ThresholdRule
 
 MAX_ROWS = 300_000
 MIN_FRAUDS = 60
-REPLAY_S = 80.0
-LAST_SEND_S = 155.0
+LAST_SEND_S = 150.0
 """However slow the start was, the replay is paced to end by now."""
 SERVICES = ("scorer", "monitor", "trainer")
+SLOWDOWN = 10
+
+
+class Pace:
+    """The replay's speed: steady, slower while the trainer works, and done by the deadline."""
+
+    def __init__(self, times: Floats, seconds: float, deadline: float) -> None:
+        self._times, self._deadline = times, deadline
+        self._steady = max(times[-1] - times[0], 1) / seconds
+        self._asked = self._answered = -math.inf
+
+    def hear(self, topic: str, message: dict[str, Any]) -> None:
+        if topic == "retrain":
+            self._asked = message["time"]
+        elif topic == "models" and message["event"] != "trained":
+            self._answered = message["time"] or self._asked
+
+    def speed(self, done: int) -> float:
+        left_s = self._times[-1] - self._times[max(done - 1, 0)]
+        needed = left_s / max(self._deadline - time.monotonic(), 1)
+        if self._asked != self._answered and needed < 3 * self._steady:
+            return float(self._steady / SLOWDOWN)
+        return float(max(self._steady, needed))
 
 
 class Demo:
-    def __init__(
-        self, context: Context, screen: Screen, started: float, replay_s: float | None
-    ) -> None:
+    def __init__(self, context: Context, screen: Screen, started: float, replay_s: float) -> None:
         self._context, self._screen, self._started, self._replay_s = (
             context,
             screen,
@@ -115,26 +136,27 @@ class Demo:
     def _replay(
         self, kafka: Kafka, services: Supervisor, schema: Schema, rest: Dataset, drift: Drift
     ) -> list[tuple[Record, float]]:
-        first_s, last_s = rest.transactions.time[[0, -1]].tolist()
-        left_s = LAST_SEND_S - (time.monotonic() - self._started)
-        seconds = self._replay_s or min(REPLAY_S, max(left_s, 30))
+        times, names = rest.transactions.time, kafka.names
+        pace = Pace(times, self._replay_s, self._started + LAST_SEND_S)
         self._screen.say(
-            f"Replaying {len(rest):,} transactions in {seconds:.0f} s, with labels at once."
+            f"Replaying {len(rest):,} transactions, with labels at once. The replay slows while "
+            "the trainer works, as a second here is many minutes of the stream."
         )
-        bookmark = Bookmark(kafka, self._context.home / "replays", "demo", first_s, last_s)
-        replay = Replay(
-            kafka, schema, Labelling(0.0), (last_s - first_s) / seconds or math.inf, bookmark
-        )
-        drift_row = int(np.searchsorted(rest.transactions.time, drift.from_s))
+        bookmark = Bookmark(kafka, self._context.home / "replays", "demo", times[0], times[-1])
+        replay = Replay(kafka, schema, Labelling(0.0), pace.speed(0), bookmark)
+        drift_row = int(times.searchsorted(drift.from_s))
 
-        def progress(_: int) -> None:
+        def progress(done: int) -> None:
             if self._stop.is_set():
                 raise InterruptedError
+            replay.speed = pace.speed(done)
 
-        names, received = kafka.names, list[tuple[Record, float]]()
-        followed = names.decisions, names.alerts, names.drift, names.models, names.dead_letters
+        received: list[tuple[Record, float]] = []
+        shown = {names.alerts, names.drift, names.models, names.dead_letters}
         with (
-            Reader.of(kafka, *followed, from_beginning=False) as reader,
+            Reader.of(
+                kafka, names.decisions, names.retrain, *shown, from_beginning=False
+            ) as reader,
             ThreadPoolExecutor(1) as pool,
         ):
             sending = pool.submit(replay.run, [drift.apply(rest)], progress)
@@ -145,12 +167,12 @@ class Demo:
                     received += [(r, wall_s) for r in records if r.topic == names.decisions]
                     if before <= drift_row < len(received):
                         self._screen.event("injected", {"description": drift.description})
-                    for record in records:
+                    for record in (r for r in records if r.topic != names.decisions):
+                        topic, message = record.topic.partition(".")[2], orjson.loads(record.value)
                         refused += record.topic == names.dead_letters
-                        if record.topic != names.decisions:
-                            self._screen.event(
-                                record.topic.rpartition(".")[2], orjson.loads(record.value)
-                            )
+                        pace.hear(topic, message)
+                        if record.topic in shown:
+                            self._screen.event(topic, message)
                     if sending.done():
                         sending.result()
                     if records or not sending.done():

@@ -29,7 +29,7 @@ def locate(context: Context, file: str) -> Path:
     path = context.cache / "creditcard.csv"
     if path.is_file() and pooch.file_hash(str(path)) == CREDITCARD_SHA256:
         return path
-    if context.offline:
+    if context.offline or context.settings.offline:
         raise UserError(f"creditcard is not downloaded yet, and this run is offline. {_BY_HAND}")
     log.info("Downloading creditcard.csv (151 MB, by Worldline and ULB) to %s.", path.parent)
     pooch.get_logger().setLevel(logging.WARNING)

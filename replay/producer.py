@@ -23,17 +23,17 @@ MARK_EVERY_S = 2.0
 
 
 class Replay:
-    """`speed` is event time over wall time, and may be infinite."""
+    """`speed` is event time over wall time. It may be infinite, or else change on the way."""
 
     def __init__(
         self, kafka: Kafka, schema: Schema, labelling: Labelling, speed: float, bookmark: Bookmark
     ) -> None:
         self._names, self._schema, self._labelling = kafka.names, schema, labelling
-        self._speed, self._bookmark = speed, bookmark
+        self.speed, self._bookmark = speed, bookmark
         self._codec, self._sender = TransactionCodec(schema), Sender(kafka)
         self._partitions = topics.partition_counts(kafka)[kafka.names.transactions]
         self._labels: deque[Verdicts] = deque()
-        self._origin: tuple[float, float] | None = None
+        self._clock: tuple[float, float] | None = None
         self.transactions = self.labels = 0
 
     def run(self, batches: Iterable[Dataset], progress: Callable[[int], None]) -> None:
@@ -69,13 +69,16 @@ class Replay:
 
     def _wait_for(self, time_s: float) -> float:
         """Sleep until the event time has come. Returns what it is then."""
-        if math.isinf(self._speed):
+        if math.isinf(self.speed):
             return math.inf
-        self._origin = wall_s, start_s = self._origin or (time.monotonic(), time_s)
-        while (now_s := start_s + (time.monotonic() - wall_s) * self._speed) < time_s:
-            time.sleep(min(max((time_s - now_s) / self._speed, 0.002), 0.2))
+        wall_s, now_s = self._clock or (time.monotonic(), time_s)
+        while True:
+            elapsed_s = time.monotonic() - wall_s
+            self._clock = wall_s, now_s = wall_s + elapsed_s, now_s + elapsed_s * self.speed
+            if now_s >= time_s:
+                return now_s
             self._send_labels(now_s)
-        return now_s
+            time.sleep(min(max((time_s - now_s) / self.speed, 0.002), 0.2))
 
     def _send(self, batch: Transactions) -> None:
         keys = None

@@ -31,5 +31,9 @@ class Names:
         self.reader_group = f"{prefix}.reader"
         """Named by consumers that keep their own place. It never has members or offsets."""
 
+    def ingest_id(self, source: str) -> str:
+        """The group, and the start of the transactional ids, that read a team's own topic."""
+        return f"{self.prefix}.ingest.{source}"
+
     def scorer_transactional_id(self, partition: int) -> str:
         return f"{self.prefix}.scorer.{partition}"

@@ -12,6 +12,12 @@ from models.errors import UserError
 from streams.kafka import TIMEOUT_S, Kafka
 from streams.names import Names
 
+_NO_COORDINATOR = (
+    KafkaError._TIMED_OUT,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+)
 Place = tuple[str, int]
 """A topic and one of its partitions."""
 
@@ -94,9 +100,16 @@ def empty(kafka: Kafka, where: list[Place]) -> None:
 
 
 def group_members(kafka: Kafka, group: str) -> int:
-    described = kafka.admin.describe_consumer_groups([group], request_timeout=TIMEOUT_S)
+    deadline = time.monotonic() + TIMEOUT_S
+    while True:
+        # On a new cluster, librdkafka waits out the whole timeout if there is no coordinator yet.
+        described = kafka.admin.describe_consumer_groups([group], request_timeout=1)
+        error = described[group].exception()
+        if not error or error.args[0].code() not in _NO_COORDINATOR or time.monotonic() > deadline:
+            break
+        time.sleep(0.1)
     _await(described, "describe the group", KafkaError.GROUP_ID_NOT_FOUND)
-    return 0 if described[group].exception() else len(described[group].result().members)
+    return 0 if error else len(described[group].result().members)
 
 
 def delete_group(kafka: Kafka, group: str) -> None:

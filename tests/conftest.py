@@ -1,4 +1,5 @@
 import os
+import shutil
 import uuid
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 
 from fraudstream.broker import local_broker
 from fraudstream.context import Context
+from replay.simulator import simulate
+from tests.homes import SPLIT, Home
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -43,3 +46,31 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"no public data sets in {folder}; set FRAUDSTREAM_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def cards_file(tmp_path_factory):
+    """A simulated month of card transactions."""
+    path = tmp_path_factory.mktemp("data") / "cards.parquet"
+    simulate(cards=400, days=30, seed=1).to_parquet(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def trained_home(tmp_path_factory, cards_file):
+    """A home that was trained on `cards_file` until `SPLIT`. Copy it before changing it."""
+    home = Home(tmp_path_factory.mktemp("trained"))
+    home.run("train", cards_file, "--until", SPLIT, "--label-delay", "1d")
+    return home
+
+
+@pytest.fixture
+def home(trained_home, tmp_path):
+    return Home(shutil.copytree(trained_home.folder, tmp_path / "home"))
+
+
+@pytest.fixture
+def live(home, bootstrap, prefix):
+    """The same, on the shared broker. Its processes end with the test."""
+    with Home(home.folder, bootstrap, prefix) as connected:
+        yield connected

@@ -48,7 +48,7 @@ def backtest(
     from fraudstream.install import install
     from fraudstream.terminal import activity, print_json, print_table, progress_bar
     from replay.backtest import Backtest
-    from replay.backtest_report import write_results
+    from replay.backtest_report import quality_cells, write_results
     from replay.drift import inject, plan_drifts
     from replay.labels import Labelling
     from training.first_version import train_on
@@ -56,7 +56,7 @@ def backtest(
 
     policy, chosen = context.settings, load_recipe(recipe)
     with tempfile.TemporaryDirectory(prefix="fraudstream-backtest-") as folder:
-        scratch = replace(context, home=Path(folder))
+        scratch = replace(context, home=Path(folder), offline=context.offline or policy.offline)
         schema, dataset = load_for_training(scratch, file, schema_file)
         from_s, times = schema.parse_time(start), dataset.transactions.time
         if from_s > times[-1]:
@@ -89,16 +89,7 @@ def backtest(
     if context.json:
         return print_json(summary)
     header = ("", "PR-AUC", "PRECISION", "RECALL", "MONEY CAUGHT")
-    rows = [
-        (
-            name,
-            f"{q['pr_auc']:.3f}",
-            f"{q['precision']:.2f}",
-            f"{q['recall']:.2f}",
-            f"{q['money_caught']:,.0f}",
-        )
-        for name, q in summary["quality"].items()
-    ]
+    rows = [(name, *quality_cells(row)) for name, row in summary["quality"].items()]
     print_table(header, rows)
     return print(
         f"{summary['drift_events']} drift events, {summary['swaps']} swaps. "

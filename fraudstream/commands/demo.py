@@ -19,11 +19,13 @@ log = logging.getLogger(__name__)
 @click.argument("file", required=False)
 @schema_option
 @click.option(
-    "--seconds", type=click.FloatRange(1), help="How long the replay takes.  [default: 80]"
+    "--seconds",
+    type=click.FloatRange(1),
+    default=45,
+    show_default=True,
+    help="How long the replay takes, apart from retraining.",
 )
-def demo(
-    context: Context, file: str | None, schema_file: Path | None, seconds: float | None
-) -> None:
+def demo(context: Context, file: str | None, schema_file: Path | None, seconds: float) -> None:
     """Train on half of FILE, replay the rest with a new fraud pattern, and watch the loop adapt.
 
     With no FILE it uses creditcard.csv, or simulated data if that cannot be downloaded. It runs

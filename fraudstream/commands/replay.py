@@ -101,6 +101,8 @@ def replay(
     except KeyboardInterrupt:
         log.warning("Stopped. The same command goes on from here.")
         raise SystemExit(130) from None
+    if not (sender.labels or bookmark.resumed):
+        log.warning("These rows have no labels to send, so quality cannot be watched.")
     if context.json:
         sent = {"transactions": sender.transactions, "labels": sender.labels}
         return print_json(sent | {"drift": [drift.description for drift in planned]})

@@ -36,7 +36,7 @@ def train(
     from training.recipe import load_recipe
 
     rule, chosen = context.settings.threshold, load_recipe(recipe)
-    schema, dataset = load_for_training(context, file, schema_file)
+    schema, dataset = load_for_training(context, file, schema_file, context.store.schema())
     context.store.check_schema(schema)
     with activity("Training") as progress:
         version, history = train_on(

@@ -1,6 +1,7 @@
 """The decisions and alerts of a scored batch."""
 
 import math
+from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
@@ -10,7 +11,33 @@ from models.features import Features
 from models.model import Scores
 from models.transactions import Transactions
 from models.version import Version
-from streams.messages import Alert, Decision, Reason
+from streams.messages import Alert, Decision, Reason, encode
+from streams.scorer.champion import Champion
+from training.entries import Entries
+
+
+@dataclass(frozen=True)
+class Decided:
+    decisions: list[bytes]
+    alerts: list[bytes]
+    entries: Entries
+
+
+def decide(champion: Champion, batch: Transactions, features: Features) -> Decided:
+    version = champion.version
+    scores = version.model.score(features)
+    return Decided(
+        list(map(encode, decisions(version, batch, scores))),
+        list(map(encode, alerts(version, batch, features, scores))),
+        Entries.decided(
+            version.manifest.schema,
+            batch,
+            features.matrix,
+            scores.fused,
+            scores.alert,
+            version.name,
+        ),
+    )
 
 
 def decisions(version: Version, batch: Transactions, scores: Scores) -> list[Decision]:

@@ -14,17 +14,16 @@ from models.errors import UserError
 from models.features import extract
 from models.risk import Risk
 from models.transactions import Transactions
-from models.version import Version
 from streams import topics
 from streams.internal_messages import pack_entries
 from streams.kafka import TIMEOUT_S, Kafka, produce_all
 from streams.messages import DeadLetter, encode
 from streams.partitioning import card_partitions
-from streams.scorer import outcomes
 from streams.scorer.batching import Chunk
+from streams.scorer.champion import Champion
+from streams.scorer.outcomes import decide
 from streams.scorer.state import PartitionState
 from streams.transaction_codec import Faults, TransactionCodec
-from training.entries import Entries
 from training.ledger import Ledger
 from training.warm_start import earlier_rows
 
@@ -61,7 +60,7 @@ class Partition:
             )
         self.next_offset = max(offset, earliest)
 
-    def process(self, chunk: Chunk, version: Version, risk: Risk) -> None:
+    def process(self, chunk: Chunk, champion: Champion, risk: Risk) -> None:
         """Decide on the records from `next_offset` on, and start to commit."""
         records = chunk.records
         if chunk.start < self.next_offset:
@@ -73,12 +72,7 @@ class Partition:
         names, windows = self._kafka.names, self._state.windows
         warm = self._warm(batch)
         features, rows = extract(batch, windows, risk)
-        scores = version.model.score(features)
-        decided = list(map(encode, outcomes.decisions(version, batch, scores)))
-        alerts = outcomes.alerts(version, batch, features, scores)
-        entries = Entries.decided(
-            windows.schema, batch, features.matrix, scores.fused, scores.alert, version.name
-        )
+        decided = decide(champion, batch, features)
         dead = (
             DeadLetter(names.transactions, self._number, records[place].offset, faults[place])
             for place in sorted(faults)
@@ -87,10 +81,10 @@ class Partition:
         # The previous batch committed while this one was scored.
         self.settle()
         self._producer.begin_transaction()
-        self._send(names.decisions, decided, self._number)
-        self._send(names.alerts, map(encode, alerts))
+        self._send(names.decisions, decided.decisions, self._number)
+        self._send(names.alerts, decided.alerts)
         self._send(names.dead_letters, map(encode, dead))
-        self._send(names.features, pack_entries(entries), self._number)
+        self._send(names.features, pack_entries(decided.entries), self._number)
         gained = rows if warm is None else np.concatenate([warm, rows])
         self._state.write(self._producer, gained, chunk.end)
         self._commit = self._committer.submit(self._finish, chunk.end)

@@ -55,7 +55,7 @@ class Scorer:
                 continue
             try:
                 self._feed.catch_up(min(p.time_s for p in self._partitions.values()))
-                partition.process(chunk, self._champion.version, self._feed.risk)
+                partition.process(chunk, self._champion, self._feed.risk)
             except Exception as error:
                 # Faust would restart the agent, with windows that are ahead of the last commit.
                 self._failure = error
