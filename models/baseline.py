@@ -8,6 +8,8 @@ import numpy as np
 from models.arrays import Floats, Matrix
 
 BLOCK_ROWS = 500
+STRAY_SHARE = 0.005
+"""A record-breaking value now and then is normal."""
 STATISTICS = ("level", "spread", "unusual")
 """Mean rank, spread of ranks, and the share that is missing or was never seen. All in [0, 1]."""
 
@@ -47,7 +49,9 @@ class Baseline(msgspec.Struct, frozen=True):
         ranks[np.isnan(blocks)] = 0.5
         # Spread is relative, so that a rare flag that sticks shows as much as a busy column.
         spread = np.minimum(ranks.std(axis=1) / max(self.rank_spread, 0.1) / 2, 1)
-        return np.column_stack([ranks.mean(axis=1), spread, self._unusual(blocks).mean(axis=1)])
+        # The root makes a share's noise the same at every size, so that a small one counts.
+        unusual = np.sqrt(np.maximum(self._unusual(blocks).mean(axis=1) - STRAY_SHARE, 0))
+        return np.column_stack([ranks.mean(axis=1), spread, unusual])
 
     def describe(self, column: Matrix | Floats) -> list[float]:
         """The statistics as a person would put them: see `descriptions`."""

@@ -55,14 +55,16 @@ class Backtest:
         self._entries: list[Entries] = []
         self._verdicts: list[Verdicts] = []
 
-    def run(self, dataset: Dataset, progress: Callable[[int], None]) -> Outcome:
+    def run(
+        self, dataset: Dataset, progress: Callable[[int], None], periods: int = PERIODS
+    ) -> Outcome:
         first, schema, times = self._first.manifest, self._ledger.schema, dataset.transactions.time
         windows, risk = Windows(schema), Risk(schema)
         windows.log.append(earlier_rows(self._ledger, times[0]))
         if schema.merchant:
             risk.add(count_labels(Tally(schema), self._history, first.label_delay_s))
         watch = Watch(first, self._history, self._policy, self._store.manifest)
-        refits = np.linspace(times[0], times[-1], PERIODS + 1)[1:-1].tolist()
+        refits = np.linspace(times[0], times[-1], periods + 1)[1:-1].tolist()
         periodic_model = self._first.model
         events, served, frozen, periodic = [], [], [], []
 

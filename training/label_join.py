@@ -60,8 +60,11 @@ class LabelJoin:
         maturing["known"], maturing["label"] = -np.inf, UNKNOWN
         self._maturing.push(maturing)
         if self._early:
-            met = self._early.keys() & keys.tolist()
-            waited = [(at, key, at, label) for key in met for at, label in self._early.pop(key)]
+            waited = [
+                (max(known, time), key, known, label)
+                for key, time in zip(keys.tolist(), rows["time"].tolist(), strict=True)
+                for known, label in self._early.pop(key, ())
+            ]
             self._verdicts.push(np.array(waited, _DUE))
         fresh = np.zeros(len(entries), bool)
         fresh[first] = True
@@ -124,7 +127,9 @@ class LabelJoin:
         due["time"] = np.maximum(due["time"], rows["time"][place])
         self._verdicts.push(due[found[place] & (due["time"] >= before_s)])
         now = np.flatnonzero(found[place] & (due["time"] < before_s))
-        now = now[np.lexsort((due["key"][now], due["time"][now]))]
+        # At one moment, verdicts go in the order in which they became known, and maturity last.
+        ripe = due["label"][now] == UNKNOWN
+        now = now[np.lexsort((due["known"][now], ripe, due["key"][now], due["time"][now]))]
 
         outcomes = np.empty(len(now), OUTCOME)
         outcomes = outcomes[: _apply(due[now], place[now], rows, outcomes)]

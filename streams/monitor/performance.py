@@ -120,8 +120,8 @@ class PerformanceWatch:
 
 
 def _miss(time_s: float, missed: bool, quality: Quality) -> _Sample:
-    # Held-out recall is an estimate, and flatters: no version is held to more than 80%.
-    share = min(max(1 - quality.recall, 0.2), 0.8)
+    # Held-out recall is an estimate, and flatters: no version is held to more than 76%.
+    share = min(max(1 - quality.recall, 0.24), 0.8)
     surprise = (missed - share) / math.sqrt(share * (1 - share))
     return _Sample(time_s, float(missed), 1 - quality.recall, surprise)
 
