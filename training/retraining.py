@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
+from models.arrays import Floats
 from models.errors import UserError
 from models.journal import EventKind
 from models.store import Store
@@ -16,6 +17,7 @@ from training.policy import Policy
 from training.recipe import Recipe
 from training.versions import build_version
 
+MIN_GATE_GENUINE = 500
 MAX_EMPHASIS = 8.0
 RECENT_SHARE = 0.25
 """Frauds since the shift are emphasised until they weigh this much against the older ones."""
@@ -44,19 +46,11 @@ def challenge(
     new = examples.time[examples.fraud & (examples.time > manifest.data.last_s)]
     if len(new) < policy.min_new_frauds:
         raise TooFewLabels(
-            f"too few new labels: {len(new)} mature frauds since {champion.name}'s data ends, "
-            f"and it takes {policy.min_new_frauds}"
+            f"too few new labels: {len(new)} of the {policy.min_new_frauds} mature frauds that "
+            f"it takes, since {champion.name}'s data ends"
         )
-    # The frauds since the shift are shared out, so that the challenger learns from some and is
-    # judged on the rest.
     since_s = new[0] if since_s is None else since_s
-    fresh = new[-max(int((new >= since_s).sum()), policy.min_new_frauds) :]
-    judged = max(len(fresh) // 3, min(len(fresh) // 2, 5))
-    earlier = examples.time < fresh[-judged]
-    cut_s = max(examples.time[earlier & examples.fraud].max(), manifest.data.last_s)
-    earlier = examples.time <= cut_s
-    if examples.fraud[~earlier].all():
-        raise TooFewLabels("too few new labels: no genuine transaction is there to judge by")
+    earlier = examples.time <= _cut_s(examples, new, since_s, manifest.data.last_s, policy)
 
     def fitted(rows: Examples) -> Version:
         return build_version(
@@ -101,6 +95,24 @@ def retrain(
     if not store.promote_over(champion.name, name, result, why.time_s, why.requests):
         record("skipped", name, f"{result}, but a person pinned or replaced {champion.name}")
     return None
+
+
+def _cut_s(
+    examples: Examples, new: Floats, since_s: float, fitted_s: float, policy: Policy
+) -> float:
+    """The challenger learns up to this time and is judged after it. `new` are new frauds' times."""
+    genuine = examples.time[~examples.fraud & (examples.time > fitted_s)]
+    if len(genuine) < MIN_GATE_GENUINE:
+        raise TooFewLabels(
+            f"too few new labels: {len(genuine)} of the {MIN_GATE_GENUINE} mature genuine "
+            "transactions that it takes"
+        )
+    # The frauds since the shift are shared out, some to learn from and some to judge by.
+    fresh = new[-max(int((new >= since_s).sum()), policy.min_new_frauds) :]
+    judged = max(len(fresh) // 3, min(len(fresh) // 2, 5))
+    # In a burst of frauds, any model would look good against the few genuine rows among them.
+    gate_from_s = min(fresh[-judged], genuine[-MIN_GATE_GENUINE])
+    return float(new[new < gate_from_s].max(initial=fitted_s))
 
 
 def _emphasised(examples: Examples, since_s: float) -> Examples:

@@ -12,7 +12,7 @@ from training.examples import Examples
 from training.metrics import average_precision
 from training.policy import Policy
 from training.recipe import load_recipe
-from training.retraining import Occasion, retrain
+from training.retraining import Occasion, challenge, retrain
 from training.thresholds import ThresholdRule
 from training.versions import build_version
 
@@ -102,3 +102,9 @@ def test_an_alert_budget_keeps_its_meaning_across_a_swap(store, champion):
     outcome(store, champion, threshold=ThresholdRule(alerts_per_10000=300))
     alerts = Version.load(store, "v2").model.score(stream(1).features).alert
     assert alerts.mean() == pytest.approx(0.03, rel=0.35)
+
+
+def test_a_burst_of_frauds_is_judged_against_enough_genuine_rows(champion):
+    burst = replace(EXAMPLES[:9000], fraud=EXAMPLES.fraud[:9000] | (np.arange(9000) >= 8980))
+    judged = challenge(champion, burst, SHIFT, Policy()).manifest.evidence.data
+    assert judged.rows - judged.frauds >= 500
