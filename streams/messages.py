@@ -34,15 +34,20 @@ class Decision(msgspec.Struct, gc=False):
     sequence_score: float
     alert: bool
     model: str
+    rule: str | msgspec.UnsetType = msgspec.UNSET
+    """The rule that raised or held back the alert, if one did."""
+    model_alert: bool | msgspec.UnsetType = msgspec.UNSET
+    """With `rule`: what the model alone decided."""
 
 
 class Reason(msgspec.Struct):
     feature: str
     value: float | str | None
     contribution: float
+    text: str = ""
 
 
-class Alert(Decision):
+class Alert(Decision, kw_only=True):
     threshold: float
     channel: str
     amount: float | None

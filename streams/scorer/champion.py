@@ -1,23 +1,30 @@
-"""The model version that serves, swapped between batches when the store says so."""
+"""The model version and the rules that serve, swapped between batches when the home says so."""
 
 import logging
+
+from prometheus_client import Info
 
 from models.errors import UserError
 from models.store import Store
 from models.version import Version
+from streams.scorer.rule_book import RuleBook
 
 log = logging.getLogger(__name__)
+_SERVING = Info("fraudstream_model", "The model version that this scorer serves.")
 
 
 class Champion:
-    """`refresh` runs off the hot path, and replaces `version` in one step."""
+    """`refresh` runs off the hot path, and replaces `version` or the rules in one step."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
         self.version = Version.load(store, name)
+        self.rule_book = RuleBook(store.folder.parent, self.version.manifest.schema)
         self._complaint = ""
+        _SERVING.info({"model": name})
 
     def refresh(self) -> None:
+        self.rule_book.refresh()
         try:
             active = self._store.active()
             if active is None or active.model == self.version.name:
@@ -31,4 +38,5 @@ class Champion:
             self._complaint = str(error)
         else:
             self.version, self._complaint = version, ""
+            _SERVING.info({"model": version.name})
             log.info("Now serving %s.", version.name)
