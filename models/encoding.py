@@ -26,10 +26,14 @@ class Encoding(msgspec.Struct, frozen=True):
     categories: tuple[Category, ...] = ()
 
 
+def _narrow(values: tuple[float, ...]) -> Matrix:
+    return np.array(values, np.float32)
+
+
 class Encoder:
     def __init__(self, encoding: Encoding) -> None:
         self._tables = [
-            (c.column, *(np.array(v, np.float32) for v in (c.codes, c.shares, c.flagged)))
+            (c.column, _narrow(c.codes), _narrow(c.shares), _narrow(c.flagged))
             for c in encoding.categories
         ]
 

@@ -18,6 +18,7 @@ SCHEMA = Schema(
     card="card",
 )
 QUICK = {"use": "logistic"}
+PAPERS = ["genetic", "hybrid-vote", "iqr-shapiro", "stacking", "topsis"]
 
 
 def made_up(rows=600, every=10, seed=0, kinds=("shop", "web", "phone"), shift=3.0):
@@ -31,7 +32,8 @@ def made_up(rows=600, every=10, seed=0, kinds=("shop", "web", "phone"), shift=3.
     ids = np.arange(rows).astype(str).astype(object)
     cards = random.integers(20, size=rows).astype(str).astype(object)
     kind = random.choice(kinds, (rows, 1)).astype(object)
-    time, nowhere = np.arange(rows) * 600.0, np.full(rows, "", object)
+    time = np.sort([0, *random.random(rows - 2), 1]) * (rows - 1) * 600
+    nowhere = np.full(rows, "", object)
     transactions = Transactions(ids, time, cards, nowhere, numeric, kind)
     return prepare(SCHEMA, Dataset(transactions, fraud.astype(np.int8), np.arange(rows)), 0)
 

@@ -45,6 +45,11 @@ class Stage:
         last = build(step, seed)
         stage = self._ready_for(last)
         rows: Any = stage.features.matrix
+        if not (np.fmax.reduce(rows) > np.fmin.reduce(rows)).any():
+            raise UserError(
+                f"No feature that reaches {step['use']} differs between the training rows, so "
+                "there is nothing to learn from. Check the data's columns and the recipe's steps."
+            )
         if last.reads_sequences:
             bare = replace(stage.features, matrix=np.empty((0, stage.width), np.float32))
             rows = replace(transformed(bare, stage.transforms, steps=True), matrix=rows)

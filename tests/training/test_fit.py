@@ -29,6 +29,13 @@ def test_ten_frauds_are_enough_and_nine_are_refused_with_the_counts():
         fit(recipe_of(TREES), examples[:90])
 
 
+def test_features_that_never_vary_are_refused():
+    examples = made_up(100)
+    examples.features.matrix[:] = 1
+    with pytest.raises(UserError, match="nothing to learn from"):
+        fit(recipe_of({"use": "select"}, {"use": "catboost"}), examples)
+
+
 def test_held_out_scores_come_from_models_that_never_saw_the_rows():
     noise = made_up(1000, every=4, shift=0)
     noise = replace(noise, fraud=np.random.default_rng(0).permutation(noise.fraud))
@@ -66,7 +73,9 @@ def test_independent_channels_each_alert_on_what_the_other_cannot_see():
         examples.features.matrix[frauds[1::2], 1] += 6
         return examples
 
-    blind = [[{"use": "drop-columns", "names": [name]}, TREES] for name in "ba"]
+    blind = [
+        [{"use": "drop-columns", "names": [name]}, {"use": "tree", "depth": 1}] for name in "ba"
+    ]
     recipe = recipe_of(*blind[0], sequence=blind[1], fusion="either")
     model = fit(recipe, one_sided(made_up(shift=6))).model
     test = one_sided(made_up(seed=1, shift=6))

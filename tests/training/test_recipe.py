@@ -11,12 +11,11 @@ from fraudstream.options import program
 from models.errors import UserError
 from models.model import Model, Spec
 from tests.conftest import REPOSITORY
-from tests.made_up import SCHEMA, made_up, shrunk
+from tests.made_up import PAPERS, SCHEMA, made_up, shrunk
 from training.fit import fit
 from training.recipe import Recipe, load_recipe, recipe_names
 from training.steps import STEPS
 
-PAPERS = ["genetic", "hybrid-vote", "iqr-shapiro", "stacking", "topsis"]
 FOREST = 'static = [{use = "forest"}]\n'
 
 

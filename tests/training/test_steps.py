@@ -30,11 +30,7 @@ EVERY = [
     {"use": "mlp", "activation": "tanh"},
     {"use": "select", "keep": 5},
 ]
-# A BiLSTM alone takes longer to find two columns among twenty.
-EVERY = [
-    small(step) | ({"batches": 60, "units": 24, "rate": 0.01} if step["use"] == "bilstm" else {})
-    for step in EVERY
-]
+EVERY = [small(step) for step in EVERY]
 CLASSIFIERS = [step for step in EVERY if hasattr(build(step, 0), "predict_proba")]
 
 
@@ -54,6 +50,9 @@ def served(step, stage):
     """The step in a channel, through JSON as a stored model goes."""
     files = {}
     steps = [step] if step in CLASSIFIERS else [step, small({"use": "xgboost"})]
+    if step["use"] == "bilstm":
+        # It needs hundreds of batches to find two columns among twenty.
+        stage = stage.after([{"use": "select", "by": ["correlation"], "keep": 3}], 0)
     part = stage.after(steps[:-1], 0).finish(steps[-1], 0, files)
     return msgspec.json.decode(msgspec.json.encode(part), type=Part).load(files)
 
@@ -92,6 +91,17 @@ def test_a_step_copes_with_five_frauds_and_five_genuine_rows(step, stages):
     assert np.isfinite(run(served(step, train[few]), test.features)).all()
 
 
+@each(EVERY)
+def test_a_step_trains_on_one_column_and_on_wild_ones(step, stages):
+    train, test = stages
+    matrix = train.features.matrix.copy()
+    matrix[:, 2], matrix[::50, 3], matrix[::2, 4] = np.nan, 1e18, 1e-30
+    wild = replace(train, features=replace(train.features, matrix=matrix))[:150]
+    others = sorted({name for name, _ in train.labels} - {"a"})
+    for stage in (wild, wild.after([{"use": "drop-columns", "names": others}], 0)):
+        assert np.isfinite(run(served(step, stage), test.features)).all()
+
+
 @each(CLASSIFIERS)
 def test_served_scores_equal_the_training_librarys(step, stages):
     steps = [{"use": "fill-missing"}, {"use": "standardize"}]
@@ -108,7 +118,7 @@ def test_served_scores_equal_the_training_librarys(step, stages):
 
 @each([step for step in CLASSIFIERS if step["use"] not in ("vote", "stack")])
 def test_emphasis_draws_a_classifier_to_its_rows(step, stages):
-    train = stages[0].after([{"use": "robust-scale"}], 0)
+    train = stages[0]
     # Each fraud appears again as genuine, so only the emphasis can decide between the two.
     frauds = np.flatnonzero(train.fraud)
     both = train[np.concatenate([np.arange(len(train.fraud)), frauds])]

@@ -2,46 +2,18 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from imblearn import over_sampling, under_sampling
-from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, clone
-from sklearn.neighbors import NearestNeighbors
 
 from models.arrays import Flags, Matrix
 from training.methods.bounds import Count, Share
 from training.methods.cleaners import Cleaner, Detector, atypical
+from training.methods.neighbours import neighbours_at_border
 
 log = logging.getLogger(__name__)
-
-
-class Neighbours(NearestNeighbors):  # type: ignore[misc]
-    """Exact neighbours from SciPy's tree, which searches these data four times as fast."""
-
-    def fit(self, X: Matrix, y: None = None) -> Self:
-        # The tree cannot split equal rows, so it holds each once, with the places of its copies.
-        points, owner, self.copies_ = np.unique(X, axis=0, return_inverse=True, return_counts=True)
-        self.rows_, self.starts_ = np.argsort(owner, kind="stable"), np.cumsum(self.copies_)
-        self.starts_ -= self.copies_
-        self.tree_ = KDTree(points, leafsize=64, balanced_tree=False)
-        return self
-
-    def kneighbors(self, X: Matrix, return_distance: bool = False) -> Any:
-        """The indices alone, which is all that imbalanced-learn asks for."""
-        wanted = np.arange(self.n_neighbors)
-        _, points = self.tree_.query(X, wanted[: self.tree_.n] + 1)
-        ends = np.cumsum(self.copies_[points], axis=1)
-        which = (ends[:, None, :] <= wanted[:, None]).sum(2)
-        point = np.take_along_axis(points, which, 1)
-        before = np.take_along_axis(ends, which, 1) - self.copies_[point]
-        return self.rows_[self.starts_[point] + wanted - before]
-
-
-def _kept_by(sampler: Any, X: Matrix, y: Flags) -> Flags:
-    sampler.fit_resample(X, y.astype(int))
-    return np.isin(np.arange(len(y)), sampler.sample_indices_)
 
 
 @dataclass
@@ -54,11 +26,9 @@ class Enn(Cleaner):
     takes_missing = False
 
     def keeps(self, X: Matrix, y: Flags) -> Flags:
-        sampler = under_sampling.EditedNearestNeighbours(
-            sampling_strategy="all" if self.both_classes else [0],
-            n_neighbors=Neighbours(n_neighbors=min(self.neighbours + 1, len(y))),
-        )
-        return _kept_by(sampler, X, y)
+        near = neighbours_at_border(X, y, min(self.neighbours, len(y) - 1))
+        kept: Flags = (y[near] == y[:, None]).all(1) | (y & (not self.both_classes))
+        return kept
 
 
 @dataclass
@@ -70,7 +40,7 @@ class Tomek(Cleaner):
     takes_missing = False
 
     def keeps(self, X: Matrix, y: Flags) -> Flags:
-        nearest = Neighbours(n_neighbors=2).fit(X).kneighbors(X)[:, 1]
+        nearest = neighbours_at_border(X, y, 1)[:, 0]
         classes = [0, 1] if self.both_classes else [0]
         linked: Flags = under_sampling.TomekLinks.is_tomek(y.astype(int), nearest, classes)
         return ~linked

@@ -31,12 +31,11 @@ ScorerName = Literal[
 
 def _tables(X: Matrix, y: Flags) -> list[Floats]:
     """For each column, how many genuine rows and frauds fall in each of its deciles."""
-    tables = []
+    tables: list[Floats] = []
     for column in X.T:
         edges = np.unique(np.quantile(column, np.linspace(0, 1, BINS + 1)[:-1], method="lower"))
-        # A value on an edge gets a bin of its own only where it is the least, as 0 is in a flag.
         bins = np.unique(np.searchsorted(edges, column), return_inverse=True)[1]
-        tables.append(np.array([np.bincount(bins, weights=side) for side in (~y, y)]))
+        tables.append(np.array([np.bincount(bins, weights=side) for side in (~y, y)], float))
     return tables
 
 

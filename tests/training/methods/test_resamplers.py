@@ -4,7 +4,7 @@ from imblearn import combine, under_sampling
 from scipy.spatial.distance import cdist
 
 from training.methods.cleaners import atypical
-from training.methods.resamplers import Neighbours
+from training.methods.neighbours import nearest
 from training.steps import build
 
 RANDOM = np.random.default_rng(0)
@@ -34,9 +34,14 @@ def test_a_resampler_gives_the_rows_that_imbalanced_learn_does(name, library):
 @pytest.mark.parametrize("values", [1, 2, 6])
 def test_neighbours_are_the_nearest_among_many_equal_rows(values):
     rows = RANDOM.integers(values, size=(60, 2)).astype(np.float32)
-    found, distances = Neighbours(n_neighbors=4).fit(rows).kneighbors(rows), cdist(rows, rows)
+    found, distances = nearest(rows, rows, 4), cdist(rows, rows)
     assert all(len(set(row)) == 4 for row in found.tolist())
     np.testing.assert_allclose(np.take_along_axis(distances, found, 1), np.sort(distances)[:, :4])
+
+
+@pytest.mark.parametrize("name", ["enn", "tomek"])
+def test_nothing_is_edited_where_the_classes_lie_apart(name):
+    assert len(resample(X + 100 * Y[:, None].astype(np.float32), use=name)[0]) == len(X)
 
 
 def test_atypical_frauds_stay_but_breed_no_others():
