@@ -1,11 +1,12 @@
 """The default recipe's sequential channel."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
 import torch
+from torch.optim.adamw import adamw
 
 from models.arrays import Flags, Floats, Ints, Matrix
 from models.features import Features
@@ -26,6 +27,15 @@ training, in proportion and up to this many times."""
 STATE_GAIN, STATE_DROPOUT = 0.5, 0.4
 """They make the past earn its say: where it holds nothing, it would only add noise."""
 SCALING_ROWS = 20_000
+ADAMW: dict[str, Any] = {
+    "weight_decay": 0.02,
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
 
 
 class Standardise(torch.nn.Module):
@@ -105,6 +115,27 @@ class JoinedLstm(torch.nn.Module):
         return weights
 
 
+class AdamW:
+    """torch's own step. Its optimizer classes import its compiler, which takes over 3 seconds."""
+
+    def __init__(self, network: torch.nn.Module) -> None:
+        self._states = [
+            (tensor, torch.zeros_like(tensor), torch.zeros_like(tensor), torch.zeros(()))
+            for tensor in network.parameters()
+        ]
+
+    def descend(self, loss: torch.Tensor, rate: float) -> None:
+        slopes = torch.autograd.grad(loss, [own[0] for own in self._states], allow_unused=True)
+        used = [
+            (s.contiguous(), *own)
+            for s, own in zip(slopes, self._states, strict=True)
+            if s is not None
+        ]
+        gradients, tensors, means, squares, steps = map(list, zip(*used, strict=True))
+        with torch.no_grad():
+            adamw(tensors, gradients, means, squares, [], steps, lr=rate, **ADAMW)
+
+
 @dataclass
 class DefaultNetwork(Classifier):
     """An LSTM over the last 10 transactions, whose last state joins the current one's features.
@@ -132,13 +163,11 @@ class DefaultNetwork(Classifier):
         network = self.network_ = JoinedLstm(X, self.units, self.hidden, self.noise / plenty)
         # Starting at the base rate keeps the first steps from killing the hidden units.
         torch.nn.init.constant_(network.state_out.bias, np.log(odds))
-        optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+        optimizer = AdamW(network)
         for done, (rows, weight) in enumerate(zip(batches, weights, strict=True)):
-            optimizer.param_groups[0]["lr"] = self.rate * plenty * (1 - done / len(batches))
             loss = torch.nn.functional.binary_cross_entropy_with_logits
-            optimizer.zero_grad()
-            torch.autograd.backward(loss(network(X[rows]), target, weight))
-            optimizer.step()
+            rate = self.rate * plenty * (1 - done / len(batches))
+            optimizer.descend(loss(network(X[rows]), target, weight), rate)
         network.eval()
         return self
 

@@ -1,5 +1,7 @@
 """`evaluate`: leak-free quality figures for one recipe or several."""
 
+import logging
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,8 @@ import click
 from fraudstream.context import Context
 from fraudstream.options import command, label_delay_option, schema_option, seed_option
 from models.errors import UserError
+
+log = logging.getLogger(__name__)
 
 
 @command()
@@ -70,7 +74,8 @@ def evaluate(
     folds = split.folds(schema, dataset, split_seed)
     if report:
         report.mkdir(parents=True, exist_ok=True)
-    with activity("Evaluating") as progress:
+    with activity("Evaluating") as spinner:
+        progress = spinner if sys.stderr.isatty() else log.info
         results = [
             evaluation.evaluate(
                 recipe,
@@ -83,7 +88,7 @@ def evaluate(
             )
             for recipe in recipes
         ]
-        progress("intervals")
+        progress("Bootstrap intervals")
         setting = {
             "split": str(split),
             "split_seed": split_seed,
