@@ -84,6 +84,13 @@ services:
     <<: *service
     command: [run, trainer, --heartbeat, /tmp/heartbeat]
 
+  # Inside its container it is off loopback, so it asks for the token in the home.
+  dashboard:
+    <<: *service
+    command: [run, dashboard, --host, 0.0.0.0, --port, "8470", --heartbeat, /tmp/heartbeat]
+    ports:
+      - 127.0.0.1:${FRAUDSTREAM_DASHBOARD_PORT:-8470}:8470
+
   # docker compose run --rm train FILE [OPTIONS], with FILE in ./data
   train:
     <<: *one-shot

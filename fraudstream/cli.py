@@ -1,10 +1,12 @@
 """The `fraudstream` program: it gathers the commands and turns failures into messages."""
 
 import importlib
+import logging
 import pkgutil
 import sys
 
 from fraudstream import commands
+from fraudstream.logs import logs_json
 from fraudstream.options import program
 from models.errors import UserError
 
@@ -19,7 +21,11 @@ def main() -> None:
     try:
         program(prog_name="fraudstream")
     except Exception as error:
-        if (message := _message(error)) is None:
+        message = _message(error)
+        if logs_json():
+            logging.getLogger(__name__).error("%s", message or repr(error), exc_info=not message)
+            sys.exit(1)
+        if message is None:
             raise
         sys.exit(f"Error: {message}")
 

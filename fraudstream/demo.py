@@ -14,6 +14,7 @@ from fraudstream.broker import LocalBroker
 from fraudstream.context import Context
 from fraudstream.demo_screen import Screen
 from fraudstream.install import install
+from fraudstream.roster import SERVICES, members
 from fraudstream.supervisor import Supervisor
 from fraudstream.terminal import activity
 from models.arrays import Floats
@@ -35,7 +36,6 @@ MAX_ROWS = 300_000
 MIN_FRAUDS = 60
 LAST_SEND_S = 150.0
 """However slow the start was, the replay is paced to end by now."""
-SERVICES = ("scorer", "monitor", "trainer")
 SLOWDOWN = 10
 
 
@@ -99,6 +99,7 @@ class Demo:
             services = stack.enter_context(
                 Supervisor(commands, context.child_environment(), output)
             )
+            say(f"The dashboard is at {self._dashboard_url(services)}")
 
             say(
                 f"Training on the {len(dataset) - len(rest):,} transactions "
@@ -182,6 +183,15 @@ class Demo:
             finally:
                 self._stop.set()
         return received
+
+    def _dashboard_url(self, services: Supervisor) -> str:
+        deadline = time.monotonic() + 90
+        while True:
+            for member in members(self._context.home, self._context.names.prefix):
+                if member.url:
+                    return member.url
+            self._check(services, stalled=time.monotonic() > deadline)
+            time.sleep(0.1)
 
     def _await_scorer(self, services: Supervisor) -> None:
         deadline = time.monotonic() + 90

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from fraudstream.context import Context
+from fraudstream.logs import PACKAGES
 from models.durations import parse_duration
 
 Action = Callable[..., None]
@@ -27,7 +29,7 @@ def program() -> None:
                          fraudstream alerts
     """
     logging.basicConfig(format="%(message)s")
-    for package in ("fraudstream", "models", "replay", "streams", "training"):
+    for package in PACKAGES:
         logging.getLogger(package).setLevel(logging.INFO)
 
 
@@ -86,6 +88,7 @@ def command(name: str | None = None, group: click.Group = program) -> Callable[[
     def register(action: Action) -> Action:
         def run(**flags: Any) -> None:
             action(Context.of(flags), **flags)
+            sys.stdout.flush()  # Here a closed pipe ends us quietly, and at exit it would not.
 
         # Click lists options last to first, so the command's own go on after the shared ones.
         shared: Any = _everywhere(run)

@@ -1,5 +1,6 @@
 """What commands print: results on stdout, progress on stderr."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,20 +20,54 @@ def plain(value: object) -> str:
     return text if text.isprintable() else ascii(text)[1:-1]
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [[plain(cell) for cell in row] for row in (header, *rows)]
+def table_text(rows: Iterable[Sequence[object]]) -> str:
+    cells = [[plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(table_text([header, *rows]))
+
+
+class LiveTable:
+    """Rows printed as they come. Columns only widen, and the last is cut to the terminal."""
+
+    def __init__(self) -> None:
+        self._widths: dict[str, int] = {}
+
+    def line(self, row: dict[str, str]) -> str:
+        """With the header above it, the first time and whenever the columns have moved."""
+        cells = {name: plain(cell) for name, cell in row.items()}
+        before = self._widths
+        self._widths = {
+            name: max(len(name), len(cells[name]), before.get(name, 0)) for name in list(cells)[:-1]
+        }
+        widths = [*self._widths.values(), 0]
+        room = max(shutil.get_terminal_size().columns, sum(widths) + 2 * len(widths) + 30)
+        lines = [cells.values()] if before == self._widths else [cells.keys(), cells.values()]
+        texts = ("  ".join(map(str.ljust, line, widths)) for line in lines)
+        return "\n".join(text if len(text) <= room else text[: room - 1] + "…" for text in texts)
+
+
+def alert_cells(alert: dict[str, Any]) -> dict[str, str]:
+    cells = {"TIME": plain(alert["time"]), "ID": alert["id"], "SCORE": f"{alert['score']:.3f}"}
+    cells["AMOUNT"] = "" if alert["amount"] is None else f"{alert['amount']:>9,.2f}"
+    return cells | {"CARD": alert["card"] or "", "MODEL": alert["model"], "WHY": _why(alert)}
+
+
+def _why(alert: dict[str, Any]) -> str:
+    rule = [f"rule {alert['rule']}"] if "rule" in alert else []
+    reasons = [] if alert["channel"] == "rule" else alert["reasons"][:3]
+    return "; ".join([*rule, *(r.get("text") or r["feature"] for r in reasons)])
 
 
 def alert_line(alert: dict[str, Any]) -> str:
-    reasons = ", ".join(f"{r['feature']}={_short(r['value'])}" for r in alert["reasons"][:3])
     amount = "" if alert["amount"] is None else f"  amount {alert['amount']:>9,.2f}"
     card = f"  card {alert['card']}" if alert["card"] else ""
     return plain(
         f"{plain(alert['time'])}  score {alert['score']:.3f}{amount}{card}  {alert['model']}  "
-        f"id {alert['id']}  because {reasons}"
+        f"id {alert['id']}  because {_why(alert)}"
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from models.manifest import DataRange, Manifest
-from models.store import Active
+from models.store import Active, Store
 
 
 def version_summary(manifest: Manifest, active: Active | None) -> dict[str, Any]:
@@ -29,3 +29,10 @@ def version_summary(manifest: Manifest, active: Active | None) -> dict[str, Any]
         "evidence": evidence and msgspec.to_builtins(evidence) | {"data": data(evidence.data)},
         "injected_drift": manifest.injected_drift,
     }
+
+
+def check_loads(store: Store, name: str) -> None:
+    """Refuse a version that a scorer could not serve."""
+    from models.version import Version
+
+    store.check_schema(Version.load(store, name).manifest.schema)

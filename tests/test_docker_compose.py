@@ -17,7 +17,7 @@ from fraudstream.supervisor import PROGRAM
 from tests.fraudstream.processes import eventually, running
 
 COMPOSE_FILE = Path(__file__).parent.parent / "docker-compose.yml"
-LONG_RUNNING = ("scorer", "monitor", "trainer")
+LONG_RUNNING = ("scorer", "monitor", "trainer", "dashboard")
 QUICK_RECIPE = """
 folds = 2
 static = [{ use = "default-trees", trees = 10, extra_trees = 5 }]
@@ -70,9 +70,12 @@ def test_the_commands_and_health_checks_work_on_the_files_broker(services, tmp_p
         "//:9092": f"//{host}",
         "localhost:9093": controller,
         "/var/lib/kafka/data": "data",
+        "0.0.0.0": "127.0.0.1",
     }
 
     def moved(text, name=""):
+        if text == "8470":
+            return "0"
         for old, new in (moves | {"/tmp/heartbeat": f"{name}.heartbeat"}).items():
             text = text.replace(old, new)
         return text

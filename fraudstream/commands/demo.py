@@ -30,6 +30,10 @@ def demo(context: Context, file: str | None, schema_file: Path | None, seconds: 
 
     With no FILE it uses creditcard.csv, or simulated data if that cannot be downloaded. It runs
     in a throwaway home with a broker of its own, whatever the flags and settings say.
+
+    \b
+    fraudstream demo
+    fraudstream demo transactions.csv --seconds 90
     """
     from fraudstream.inputs import load_for_training, locate
     from fraudstream.signals import stop_on_signals

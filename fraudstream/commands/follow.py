@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import select
 import sys
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -28,9 +29,10 @@ def alerts(context: Context, **how: Any) -> None:
     \b
     fraudstream alerts --from-beginning -e > alerts.jsonl
     """
-    from fraudstream.terminal import alert_line
+    from fraudstream.terminal import LiveTable, alert_cells
 
-    _follow(context, context.names.alerts, alert_line, **how)
+    table = LiveTable()
+    _follow(context, context.names.alerts, lambda alert: table.line(alert_cells(alert)), **how)
 
 
 @command()
@@ -60,7 +62,7 @@ def _follow(
     from streams.reader import Reader, Record
 
     def forever(reader: Reader) -> Iterator[Record]:
-        while True:
+        while not _reader_left():
             yield from reader.poll(0.2)
 
     as_json = context.json or not sys.stdout.isatty()
@@ -76,3 +78,12 @@ def _follow(
             print(
                 record.value.decode() if as_json else line(orjson.loads(record.value)), flush=True
             )
+
+
+def _reader_left() -> bool:
+    """Whether stdout is a closed pipe. On a quiet topic, no write would tell us."""
+    with contextlib.suppress(OSError):
+        watch = select.poll()
+        watch.register(sys.stdout, select.POLLERR | select.POLLHUP)
+        return any(event & (select.POLLERR | select.POLLHUP) for _, event in watch.poll(0))
+    return False

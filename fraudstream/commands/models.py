@@ -14,7 +14,13 @@ _reason = click.option("--reason", default="by hand", help="Why, for the record.
 
 @program.group("models")
 def group() -> None:
-    """List, inspect, promote, roll back and pin model versions."""
+    """List, inspect, promote, roll back and pin model versions.
+
+    \b
+    fraudstream models list
+    fraudstream models promote v3 --reason "beats v2 on March"
+    fraudstream models rollback
+    """
 
 
 @command("list", group)
@@ -94,9 +100,10 @@ def show(context: Context, version: str | None) -> None:
 @_reason
 def promote(context: Context, version: str, reason: str) -> None:
     """Make VERSION the one that serves."""
+    from fraudstream.version_summary import check_loads
     from models.journal import current_user
 
-    _check_loads(context, version)
+    check_loads(context.store, version)
     context.store.promote(version, reason, current_user())
     _announce(context)
 
@@ -116,10 +123,11 @@ def rollback(context: Context, reason: str) -> None:
 @_reason
 def pin(context: Context, version: str | None, reason: str) -> None:
     """Serve VERSION, or the active one, and let no challenger replace it."""
+    from fraudstream.version_summary import check_loads
     from models.journal import current_user
 
     if version:
-        _check_loads(context, version)
+        check_loads(context.store, version)
     context.store.pin(version, reason, current_user())
     _announce(context)
 
@@ -132,12 +140,6 @@ def unpin(context: Context, reason: str) -> None:
 
     context.store.unpin(reason, current_user())
     _announce(context)
-
-
-def _check_loads(context: Context, name: str) -> None:
-    from models.version import Version
-
-    context.store.check_schema(Version.load(context.store, name).manifest.schema)
 
 
 def _announce(context: Context) -> None:

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import click
+
 from fraudstream.context import Context
 from fraudstream.options import command, program
 from fraudstream.serving import serve, service_options
+
+DASHBOARD_PORT = 8470
 
 
 @program.group("run")
@@ -35,3 +39,35 @@ def monitor(context: Context, **how: Any) -> None:
 def trainer(context: Context, **how: Any) -> None:
     """Answer retraining requests. A second one stands by."""
     serve(context, "trainer", "streams.trainer", **how)
+
+
+@command(group=group)
+@click.option("--host", help="Address to listen on. Off loopback it asks for a token.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65_535),
+    help=f"[default: {DASHBOARD_PORT}, or the next that is free]",
+)
+@service_options
+def dashboard(context: Context, host: str | None, port: int | None, **how: Any) -> None:
+    """Serve the web page: alerts, their reasons, quality, and the model versions.
+
+    \b
+    fraudstream run dashboard
+    fraudstream run dashboard --host 0.0.0.0 --port 8470
+    """
+    from fraudstream.listening import address, listen
+
+    own = context.settings.dashboard
+    listener = listen(
+        host or own.host, own.port if port is None else port, DASHBOARD_PORT, "dashboard"
+    )
+    serve(
+        context,
+        "dashboard",
+        "fraudstream.dashboard.service",
+        page_url=f"http://{address(listener)}/",
+        listener=listener,
+        allowed_hosts=own.allowed_hosts,
+        **how,
+    )

@@ -10,6 +10,7 @@ import click
 
 from fraudstream.context import Context
 from fraudstream.options import command
+from fraudstream.serving import start_log
 from fraudstream.signals import stop_on_signals
 from models.errors import UserError
 
@@ -20,12 +21,10 @@ log = logging.getLogger(__name__)
 @click.option(
     "--scorers",
     type=click.IntRange(1, 64),
-    default=1,
-    show_default=True,
-    help="Scorer processes. Those beyond the number of partitions stand by.",
+    help="Scorer processes. Those beyond the number of partitions stand by.  [default: 1]",
 )
-def up(context: Context, scorers: int) -> None:
-    """Run the scorer, the monitor and the trainer until Ctrl-C, and restart any that ends.
+def up(context: Context, scorers: int | None) -> None:
+    """Run the scorer, monitor, trainer and dashboard until Ctrl-C, and restart any that ends.
 
     \b
     fraudstream up                             with this home's local broker
@@ -35,6 +34,8 @@ def up(context: Context, scorers: int) -> None:
     from models.atomic import locked
     from streams.locks import lock_path
 
+    start_log(context, "up")
+    scorers = scorers or context.settings.scorers
     with contextlib.suppress(KeyboardInterrupt), stop_on_signals(), contextlib.ExitStack() as held:
         prefix, own_kafka = context.names.prefix, context.bootstrap_setting
         try:
@@ -58,7 +59,8 @@ def _supervise(context: Context, scorers: int, locate_kafka: Callable[[], str]) 
     context.kafka()
     names = ["scorer"] if scorers == 1 else [f"scorer {n + 1}" for n in range(scorers)]
     commands = {name: ["run", "scorer"] for name in names}
-    commands |= {name: ["run", name] for name in ("monitor", "trainer")}
+    commands |= {name: ["run", name] for name in ("monitor", "trainer", "dashboard")}
+    commands = {name: words + ["--json"] * context.json for name, words in commands.items()}
     with Supervisor(commands, context.child_environment()) as supervisor:
         log.info("Started %s on Kafka at %s. Ctrl-C stops them.", ", ".join(commands), address)
         while locate_kafka() == address:

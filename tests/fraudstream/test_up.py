@@ -24,7 +24,7 @@ def services(up, count):
 
 def test_up_replaces_what_dies_and_leaves_nothing_behind_however_it_ends(tmp_path):
     with running("up", "--home", tmp_path) as up:
-        services(up, 3)
+        services(up, 4)
         address = find(tmp_path)
         assert "already runs" in refusal("up", "--home", tmp_path)
         [monitor] = descendants(up, "monitor")
@@ -34,7 +34,7 @@ def test_up_replaces_what_dies_and_leaves_nothing_behind_however_it_ends(tmp_pat
         up.kill()
 
     with running("up", "--home", tmp_path) as up:
-        before = services(up, 3)
+        before = services(up, 4)
         assert find(tmp_path) == address
         eventually(lambda: not alive(orphans))
 
@@ -48,10 +48,10 @@ def test_up_replaces_what_dies_and_leaves_nothing_behind_however_it_ends(tmp_pat
             moved = eventually(lambda: find(tmp_path))
         assert moved != address
         eventually(lambda: not alive(before))
-        for service in services(up, 3):
+        for service in services(up, 4):
             assert service.environ()["FRAUDSTREAM_BOOTSTRAP_SERVER"] == moved
 
-        started, running_services = descendants(up), services(up, 3)
+        started, running_services = descendants(up), services(up, 4)
         [kafka] = descendants(up, "kafka.Kafka")
         while up.poll() is None:
             os.killpg(up.pid, signal.SIGINT)
@@ -64,7 +64,7 @@ def test_up_replaces_what_dies_and_leaves_nothing_behind_however_it_ends(tmp_pat
 def test_up_on_the_users_kafka_starts_no_broker_and_shows_no_property(tmp_path, bootstrap, prefix):
     flags = ["--home", tmp_path, "-b", bootstrap, "--prefix", prefix, "-X", "client.id=private"]
     with running("up", "--scorers", 2, *flags) as up:
-        started = services(up, 4)
+        started = services(up, 5)
         assert len(descendants(up, "scorer")) == 2
         assert not any("private" in " ".join(each.cmdline()) for each in started)
         up.terminate()

@@ -1,0 +1,1 @@
+"""The web page that an analyst keeps open, and what it reads."""
