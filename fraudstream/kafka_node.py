@@ -38,6 +38,9 @@ SINGLE_NODE = {
     # Compacted and deleted records give their space back a segment at a time.
     "log.segment.bytes": str(128 * 2**20),
     "log.cleaner.dedupe.buffer.size": str(16 * 2**20),
+    "offsets.topic.segment.bytes": str(16 * 2**20),
+    "transaction.state.log.segment.bytes": str(16 * 2**20),
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
     # After a crash, the node cannot register again until its last session has run out.
     "broker.session.timeout.ms": "4000",
     "broker.heartbeat.interval.ms": "500",

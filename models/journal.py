@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from models.atomic import locked, write_atomically
+from models.atomic import locked, sync, write_atomically
 
 EventKind = Literal[
     "trained", "promoted", "rejected", "skipped", "failed", "rolled_back", "pinned", "unpinned"
@@ -57,6 +57,7 @@ class Journal:
         with locked(self._lock), self._path.open("ab") as file:
             # The leading newline keeps this entry apart from one that a crash cut short.
             file.write(b"\n" + msgspec.json.encode(entry))
+        sync(self._path)
 
     def events(self, offset: int = 0) -> tuple[list[ModelEvent], int]:
         """The events from a byte offset on, and the offset after them."""
@@ -67,7 +68,7 @@ class Journal:
             lines, end = file.read().splitlines(), file.tell()
         events = []
         for line in lines:
-            with suppress(msgspec.DecodeError):
+            with suppress(ValueError):
                 events.append(msgspec.json.decode(line, type=ModelEvent))
         return events, end
 

@@ -1,20 +1,24 @@
 """The folder of model versions, and the `active` file that says which one serves."""
 
 import hashlib
+import logging
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
-from models.atomic import locked, write_atomically
+from models.atomic import locked, sync, write_atomically
 from models.errors import UserError
 from models.journal import EventKind, Journal
 from models.manifest import FORMAT, Manifest
 from models.schema import Schema
 
+log = logging.getLogger(__name__)
+T = TypeVar("T")
 NO_MODEL = "This home has no model yet. Run `fraudstream train FILE`."
 
 
@@ -53,6 +57,29 @@ class Store:
     def champion(self) -> Manifest:
         return self.manifest(self._require_active().model)
 
+    def load_serving(self, load: Callable[[str], T]) -> T:
+        """Load the active version or, failing that, the latest that served before and loads.
+
+        So a scorer that starts serves what one that kept running does.
+        """
+        active, failure = self._require_active(), None
+        for name in dict.fromkeys((active.model, *reversed(active.previous))):
+            try:
+                self.check_schema(self.manifest(name).schema)
+                loaded = load(name)
+            except UserError as error:
+                failure = failure or error
+            except Exception as error:  # Each model library has errors of its own.
+                failure = failure or UserError(
+                    f"Model version {name} does not load: {error!r}. Promote another version."
+                )
+            else:
+                if failure:
+                    log.error("Using %s in place of the active version. %s", name, failure)
+                return loaded
+        assert failure
+        raise failure
+
     def schema(self) -> Schema | None:
         """The home's schema, from the oldest version that can be read."""
         for name in self.names():
@@ -73,7 +100,7 @@ class Store:
                     f"format {FORMAT}. Upgrade fraudstream, or promote another version."
                 )
             return msgspec.convert(raw | {"name": name}, Manifest)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except (FileNotFoundError, NotADirectoryError, ValueError):
             raise _damaged(name, "manifest.json") from None
 
     def files(self, manifest: Manifest) -> dict[str, bytes]:
@@ -97,13 +124,19 @@ class Store:
         """Store a new version, whole or not at all. Returns its name."""
         with locked(self._lock):
             self.check_schema(manifest.schema)
-            name = f"v{max((int(n[1:]) for n in self.names()), default=0) + 1}"
+            # Decisions name a version for good, so the name of a deleted one is not used again.
+            used = [*self.names(), *(e.model for e in self.journal.events()[0] if e.model)]
+            name = f"v{max((int(n[1:]) for n in used), default=0) + 1}"
             draft = self.folder / ".draft"
             shutil.rmtree(draft, ignore_errors=True)
             text = msgspec.json.encode(msgspec.structs.replace(manifest, name=name))
-            for file, content in {**files, "manifest.json": msgspec.json.format(text)}.items():
-                write_atomically(draft / file, content)
-            draft.rename(self.folder / name)
+            try:
+                for file, content in {**files, "manifest.json": msgspec.json.format(text)}.items():
+                    write_atomically(draft / file, content)
+                draft.rename(self.folder / name)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            sync(self.folder)
         return name
 
     def promote(self, name: str, reason: str, by: str) -> None:

@@ -57,9 +57,10 @@ class Bookmark:
         if not self.resumed:
             return set()
         ids, decoder = set(), msgspec.json.Decoder(_Identified)
-        with Reader(
-            self._kafka, dict(zip(self._places, self._mark.offsets, strict=False))
-        ) as reader:
+        # A partition that was added since is read from its start.
+        starts = dict.fromkeys(self._places, 0)
+        starts |= zip(self._places, self._mark.offsets, strict=False)
+        with Reader(self._kafka, starts) as reader:
             for record in reader.to_end():
                 try:
                     ids.add(str(decode(decoder, record.value).id))

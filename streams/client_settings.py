@@ -1,8 +1,10 @@
 """One set of Kafka properties, under librdkafka's names, for every client we make."""
 
 import difflib
+import re
 import ssl
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from models.errors import UserError
@@ -49,8 +51,10 @@ def parse_properties(lines: Iterable[str], source: str) -> dict[str, str]:
             nearest = "".join(
                 f" Did you mean {k}?" for k in difflib.get_close_matches(key, _KNOWN, 1, 0.8)
             )
+            # What does not look like a property's name may be a secret on a line of its own.
+            named = re.fullmatch(r"[a-z]+([._][a-z0-9]+)+|acks|debug|partitioner|retries", key)
             raise UserError(
-                f"Kafka property {key.partition(' ')[0]!r} of {source} cannot be honoured "
+                f"Kafka property {repr(key) if named else number} of {source} cannot be honoured "
                 f"by every client.{nearest} These can: {', '.join(sorted(_KNOWN))}."
             )
         if choices := _CHOICES.get(key):
@@ -96,7 +100,13 @@ def aiokafka_settings(properties: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _ssl_context(properties: Mapping[str, str]) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=properties.get("ssl.ca.location"))
+    trusted = properties.get("ssl.ca.location")
+    if trusted and Path(trusted).is_dir():
+        context = ssl.create_default_context(capath=trusted)
+    else:
+        context = ssl.create_default_context(cafile=trusted)
+    # Python 3.13 would refuse certificates that librdkafka accepts.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if certificate := properties.get("ssl.certificate.location"):
         key, password = properties.get("ssl.key.location"), properties.get("ssl.key.password")
         context.load_cert_chain(certificate, key, password)

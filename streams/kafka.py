@@ -17,6 +17,18 @@ from streams.names import Names
 
 TIMEOUT_S = 30.0
 CONNECT_TIMEOUT_S = 5.0
+_PASSING = (
+    KafkaError._PARTITION_EOF,
+    KafkaError._TRANSPORT,
+    KafkaError._TIMED_OUT,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.REQUEST_TIMED_OUT,
+)
 _client_log = logging.getLogger("librdkafka")
 
 
@@ -43,7 +55,8 @@ class Kafka:
         deadline = time.monotonic() + CONNECT_TIMEOUT_S
         quiet: dict[str, Any] = {"error_cb": errors.append, "log_level": 0}
         try:
-            probe = AdminClient(self._settings() | quiet)
+            # A producer, so that its own properties are checked too.
+            probe = self.producer(**quiet, **{"enable.idempotence": False})  # type: ignore[arg-type]
         except KafkaException as error:
             raise UserError(f"The Kafka properties are not valid: {error.args[0].str()}") from None
         refusals = (KafkaError._AUTHENTICATION, KafkaError._SSL)
@@ -114,6 +127,12 @@ class Kafka:
             "reconnect.backoff.max.ms": 1000,
             **shared,
         }
+
+
+def raise_if_lasting(error: KafkaError) -> None:
+    """A consumer gets over an outage by itself. The watchdog ends one that does not."""
+    if error.code() not in _PASSING:
+        raise KafkaException(error)
 
 
 def produce(

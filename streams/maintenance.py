@@ -2,17 +2,23 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from models.atomic import locked
 from models.errors import UserError
+from models.store import Store
 from streams import topics
+from streams.internal_messages import unpack_entries
 from streams.kafka import TIMEOUT_S, Kafka
 from streams.locks import lock_path
-from training.ledger import clear_stream
+from streams.monitor.unread import unread_from
+from streams.reader import Reader
+from streams.scorer.state import read_log
+from training.ledger import Ledger, Progress, clear_stream
 
 
 def reset(kafka: Kafka, home: Path) -> None:
@@ -32,23 +38,51 @@ def recover(kafka: Kafka, home: Path) -> dict[int, int]:
     """
     names = kafka.names
     with _paused(kafka, home):
+        # 1. The ledger gets what the monitor has not read, or the windows would lack it.
+        _complete_ledger(kafka, home)
+        # 2. The group gets the offsets, which it may have let expire.
         where = topics.places(kafka, names.transactions)
-        earliest = topics.offsets(kafka, where, earliest=True)
-        group = kafka.consumer(names.scorer_group)
-        committed = group.committed([TopicPartition(*place) for place in where], TIMEOUT_S)
-        gaps = {
-            p.partition: earliest[p.topic, p.partition] - p.offset
-            for p in committed
-            if p.offset >= 0
-        }
-        lost = {partition: gap for partition, gap in gaps.items() if gap > 0}
-        if moved := [
-            TopicPartition(*place, earliest[place]) for place in where if place[1] in lost
-        ]:
-            group.commit(offsets=moved, asynchronous=False)
-        group.close()
+        earliest, ends = topics.offsets(kafka, where, earliest=True), topics.offsets(kafka, where)
+        with closing(kafka.consumer(names.scorer_group)) as group:
+            scored = _scored_offsets(kafka, group, where)
+            lost = {p[1]: earliest[p] - at for p, at in scored.items() if 0 <= at < earliest[p]}
+            starts = [
+                TopicPartition(*p, at if earliest[p] <= at <= ends[p] else earliest[p])
+                for p, at in scored.items()
+            ]
+            for start in group.commit(offsets=starts, asynchronous=False):
+                if start.error:
+                    raise KafkaException(start.error)
+        # 3. Only now can the state go.
         topics.empty(kafka, topics.places(kafka, names.state, names.checkpoints))
     return lost
+
+
+def _complete_ledger(kafka: Kafka, home: Path) -> None:
+    """The monitor reads these rows again later, and the ledger counts each once."""
+    if (schema := Store(home).schema()) is None:
+        return
+    ledger = Ledger(home, kafka.names.prefix, schema)
+    progress, where = ledger.progress(), topics.places(kafka, kafka.names.features)
+    with Reader(kafka, unread_from(kafka, where, progress)) as reader:
+        records = reader.to_end(limit=256, at_least=topics.offsets(kafka, where))
+        while messages := [record.value for record in islice(records, 256)]:
+            ledger.append_entries(unpack_entries(messages))
+    if progress.cluster != kafka.cluster_id:
+        ledger.save_progress(Progress(clock_s=progress.clock_s, cluster=kafka.cluster_id))
+
+
+def _scored_offsets(
+    kafka: Kafka, group: Consumer, where: list[topics.Place]
+) -> dict[topics.Place, int]:
+    """The group's offsets, or else the last checkpoint's. Negative where nothing was scored."""
+    committed = group.committed([TopicPartition(*place) for place in where], TIMEOUT_S)
+    scored = {(each.topic, each.partition): each.offset for each in committed}
+    for place in where:
+        if scored[place] < 0:
+            for _, header, _ in read_log(kafka, (kafka.names.checkpoints, place[1])):
+                scored[place] = header.next_offset
+    return scored
 
 
 @contextmanager

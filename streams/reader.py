@@ -6,8 +6,10 @@ from typing import NamedTuple, Self
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streams import topics
-from streams.kafka import Kafka
+from streams.kafka import TIMEOUT_S, Kafka, raise_if_lasting
 from streams.topics import Place
+
+POLL_S = 0.2
 
 
 class Record(NamedTuple):
@@ -63,12 +65,22 @@ class Reader:
                 self.positions[place] = offset
                 self._behind.discard(place)
             else:
-                raise KafkaException(error)
+                raise_if_lasting(error)
         return records
 
-    def to_end(self, limit: int = 10_000) -> Iterator[Record]:
-        """Every record up to where each partition is first seen to end."""
-        unfinished = set(self.positions)
+    def to_end(
+        self, limit: int = 10_000, at_least: Mapping[Place, int] | None = None
+    ) -> Iterator[Record]:
+        """Every record up to where each partition is first seen to end.
+
+        A new leader or a follower may show too early an end. `at_least` rules that out.
+        """
+        unfinished, ends, waited_s = set(self.positions), at_least or {}, 0.0
         while unfinished:
-            yield from self.poll(0.2, limit)
-            unfinished &= self._behind
+            records = self.poll(POLL_S, limit)
+            yield from records
+            unfinished &= self._behind | {p for p, end in ends.items() if self.positions[p] < end}
+            waited_s = 0 if records else waited_s + POLL_S
+            if unfinished and waited_s > TIMEOUT_S:
+                problem = f"no answer about {min(unfinished)[0]} within {TIMEOUT_S:.0f} s"
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, problem))

@@ -2,22 +2,26 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
+from typing import TypeVar
 
 from models.atomic import is_locked, locked
+from models.errors import UserError
 from models.manifest import Manifest
-from models.store import NO_MODEL, Store
+from models.store import Store
 from streams.kafka import Kafka
 from streams.locks import lock_path
 from streams.provisioning import provision
+from streams.watchdog import Positions, Watchdog
 from training.ledger import Ledger
 from training.policy import Policy
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class Stopped(Exception):
@@ -36,6 +40,7 @@ class Service:
     """It stopped for a reset, and should start afresh when that is over."""
     _beaten_at: float = 0.0
     _checked_at: float = 0.0
+    _watchdog: Watchdog | None = None
 
     @property
     def store(self) -> Store:
@@ -50,19 +55,36 @@ class Service:
 
     def beat(self) -> None:
         """Say that the service is healthy."""
+        if self._watchdog:
+            self._watchdog.beat()
         if self.heartbeat and time.monotonic() > self._beaten_at + 1:
             self._beaten_at = time.monotonic()
             self.heartbeat.touch()
 
+    @contextmanager
+    def watched(
+        self, positions: Callable[[], Positions], silence: str = "been stuck"
+    ) -> Iterator[None]:
+        """End the process if `beat` stops, or if the offsets to read next lag and stand still."""
+        with Watchdog(self.kafka, positions, silence) as self._watchdog:
+            yield
+
     def await_model(self) -> tuple[Manifest, Ledger]:
         """Wait for the home's first model, whose schema shapes the topics and the ledger."""
-        if not self.store.active():
-            log.warning("Waiting, and consuming nothing. %s", NO_MODEL)
-        while not self.store.active():
-            self._idle()
-        manifest = self.store.champion()
+        manifest = self.await_serving(self.store.manifest)
         provision(self.kafka, self.home, self.partitions)
         return manifest, Ledger(self.home, self.kafka.names.prefix, manifest.schema)
+
+    def await_serving(self, load: Callable[[str], T]) -> T:
+        """Load the active version or, if it is damaged, the latest sound one that served before."""
+        said = ""
+        while True:
+            try:
+                return self.store.load_serving(load)
+            except UserError as error:
+                if str(error) != said:
+                    log.warning("Waiting, and consuming nothing. %s", said := str(error))
+            self._idle()
 
     @contextmanager
     def serving(self) -> Iterator[None]:

@@ -1,8 +1,10 @@
 """Creating, measuring and emptying the topics."""
 
+import logging
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
+from functools import cache, partial
 from typing import Any
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
@@ -12,6 +14,7 @@ from models.errors import UserError
 from streams.kafka import TIMEOUT_S, Kafka
 from streams.names import Names
 
+log = logging.getLogger(__name__)
 _NO_COORDINATOR = (
     KafkaError._TIMED_OUT,
     KafkaError.NOT_COORDINATOR,
@@ -44,6 +47,13 @@ def partition_counts(kafka: Kafka) -> dict[str, int]:
     return {name: len(topic.partitions) for name, topic in topics.items() if not topic.error}
 
 
+def partition_count(kafka: Kafka, topic: str) -> int:
+    found = kafka.admin.list_topics(topic, timeout=TIMEOUT_S).topics[topic]
+    if found.error:
+        raise KafkaException(found.error)
+    return len(found.partitions)
+
+
 def ensure_topics(kafka: Kafka, partitions: int, *, grow: bool = False) -> None:
     """Create what is missing. With `grow`, an input that was never written to gets `partitions`."""
     names, counts = kafka.names, partition_counts(kafka)
@@ -65,7 +75,7 @@ def ensure_topics(kafka: Kafka, partitions: int, *, grow: bool = False) -> None:
 
 
 def places(kafka: Kafka, *topics: str) -> list[Place]:
-    counts = partition_counts(kafka)
+    counts = _await_counts(kafka, dict.fromkeys(topics, 1))
     return [(topic, partition) for topic in topics for partition in range(counts[topic])]
 
 
@@ -93,6 +103,27 @@ def truncate(kafka: Kafka, before: Mapping[Place, int]) -> dict[Any, Future[Any]
     """Start deleting the records below the offsets."""
     cuts = [TopicPartition(*place, offset) for place, offset in before.items()]
     return kafka.admin.delete_records(cuts, request_timeout=TIMEOUT_S)
+
+
+def trim(kafka: Kafka, before: Mapping[Place, int]) -> None:
+    """Delete dead records in the background. The next trim makes up for one that fails."""
+
+    def report(topic: str, future: Future[Any]) -> None:
+        refusals = KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.POLICY_VIOLATION
+        if (error := future.exception()) and error.args[0].code() in refusals:
+            _warn_of_growth(topic)
+
+    for place, future in truncate(kafka, before).items():
+        future.add_done_callback(partial(report, place.topic))
+
+
+@cache
+def _warn_of_growth(topic: str) -> None:
+    log.warning(
+        "Kafka refuses to delete the dead records of %s, so it grows without end. Give it the "
+        "cleanup policy and the ACLs that `fraudstream topics` lists.",
+        topic,
+    )
 
 
 def empty(kafka: Kafka, where: list[Place]) -> None:

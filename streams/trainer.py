@@ -14,8 +14,12 @@ from models.schema import Schema
 from models.store import NO_MODEL
 from models.version import Version
 from streams.audit import publish_journal
+from streams.kafka import raise_if_lasting
+from streams.label_codec import FUTURE_S
 from streams.messages import MONITOR, BadMessage, DeadLetter, RetrainRequest, decode, encode
 from streams.service import Service
+from streams.topics import Place
+from training.ledger import Ledger
 from training.retraining import Occasion, retrain
 from training.settled import settled_examples
 
@@ -27,9 +31,22 @@ class Trainer:
     def __init__(self, service: Service) -> None:
         self._service, self._kafka, self._store = service, service.kafka, service.store
         self._consumer = self._kafka.consumer(self._kafka.names.trainer_group)
+        self._positions: dict[Place, int] = {}
+        self._in_group = False
 
     def run(self) -> None:
-        self._consumer.subscribe([self._kafka.names.retrain])
+        with self._service.watched(self._positions.copy, "been outside its group, or stuck,"):
+            self._serve()
+
+    def _joined(self, *_: object) -> None:
+        self._in_group = True
+
+    def _left(self, *_: object) -> None:
+        self._in_group = False
+        self._positions.clear()
+
+    def _serve(self) -> None:
+        self._consumer.subscribe([self._kafka.names.retrain], self._joined, self._left)
         log.info("Waiting for retraining requests.")
         waiting: list[Message] = []
         work: Future[None] | None = None
@@ -45,29 +62,43 @@ class Trainer:
                 if waiting and work is None:
                     work, answering, waiting = self._start(self._requests(waiting)), waiting, []
                 publish_journal(self._kafka, self._store)
-                self._service.beat()
+                if self._in_group:
+                    self._service.beat()
         finally:
             self._consumer.close()
 
     def _poll(self) -> list[Message]:
         messages = self._consumer.consume(1000, 0.2)
-        for error in filter(None, (message.error() for message in messages)):
-            if error.code() != KafkaError._PARTITION_EOF:
-                raise KafkaException(error)
+        for message in messages:
+            topic, partition, offset = _origin(message)
+            if (error := message.error()) is None:
+                self._positions[topic, partition] = offset + 1
+            elif error.code() == KafkaError._PARTITION_EOF:
+                self._positions[topic, partition] = offset
+            else:
+                raise_if_lasting(error)
         return [message for message in messages if message.error() is None]
 
     def _commit(self, message: Message) -> None:
-        place = message.topic() or "", message.partition() or 0, (message.offset() or 0) + 1
-        self._consumer.commit(offsets=[TopicPartition(*place)], asynchronous=False)
+        topic, partition, offset = _origin(message)
+        answered = [TopicPartition(topic, partition, offset + 1)]
+        try:
+            self._consumer.commit(offsets=answered, asynchronous=False)
+        except KafkaException as error:
+            log.warning("A request may be answered again: %s.", error.args[0].str())
 
     def _requests(self, messages: list[Message]) -> list[RetrainRequest]:
-        requests, dead = [], []
+        requests, dead, schema = [], [], self._store.schema()
+        answered = {id_ for event in self._store.journal.events()[0] for id_ in event.requests}
         for message in messages:
             try:
-                requests.append(decode(_decoder, message.value()))
+                request = decode(_decoder, message.value())
+                if schema:
+                    _check_times(schema, request)
+                if request.id not in answered:
+                    requests.append(request)
             except BadMessage as fault:
-                place = message.topic() or "", message.partition() or 0, message.offset() or 0
-                dead.append(encode(DeadLetter(*place, str(fault))))
+                dead.append(encode(DeadLetter(*_origin(message), str(fault))))
         if dead:
             self._kafka.send(self._kafka.names.dead_letters, dead)
         return requests
@@ -89,11 +120,11 @@ class Trainer:
 
     def _answer(self, requests: list[RetrainRequest]) -> None:
         ids = [request.id for request in requests if request.id]
-        if not self._store.active():
-            self._store.journal.record(None, "skipped", None, NO_MODEL, "trainer", ids)
-            return
         started = time.monotonic()
         try:
+            if not self._store.active():
+                self._store.journal.record(None, "skipped", None, NO_MODEL, "trainer", ids)
+                return
             retrain_from_ledger(self._service, requests)
         except Exception as error:
             log.error(
@@ -106,16 +137,35 @@ class Trainer:
             log.info("%s after %.0f s: %s.", last.event.capitalize(), seconds, last.reason)
 
 
+def _origin(message: Message) -> tuple[str, int, int]:
+    return message.topic() or "", message.partition() or 0, message.offset() or 0
+
+
+def _check_times(schema: Schema, request: RetrainRequest) -> None:
+    for field, value in (("time", request.time), ("since", request.since)):
+        try:
+            if value is not None and not -1e10 < schema.parse_time(value) < time.time() + FUTURE_S:
+                raise BadMessage(f"Field `{field}` is far in the future or the past.")
+        except UserError:
+            raise BadMessage(
+                f"Field `{field}` is not written like the transactions' times."
+            ) from None
+
+
 def retrain_from_ledger(service: Service, requests: list[RetrainRequest]) -> None:
-    manifest, ledger = service.await_model()
-    clock_s = ledger.progress().clock_s
-    why = occasion(manifest.schema, requests, manifest.data.last_s if clock_s is None else clock_s)
-    why = replace(why, injected_drift=ledger.has_injected_drift())
+    manifest = service.store.champion()
+    ledger = Ledger(service.home, service.kafka.names.prefix, manifest.schema)
+    entries, clock_s = ledger.entries(), ledger.progress().clock_s
+    clock_s = manifest.data.last_s if clock_s is None else clock_s
+    why = occasion(manifest.schema, requests, clock_s)
+    # A time ahead of the stream would count transactions as genuine before their labels are due.
+    time_s = min(why.time_s, float(entries.time.max(initial=clock_s)))
+    why = replace(why, time_s=time_s, injected_drift=ledger.has_injected_drift())
     log.info("Retraining: %r.", why.reason)
     examples = settled_examples(
         manifest,
         ledger.history(),
-        ledger.entries(),
+        entries,
         ledger.all_verdicts(),
         why.time_s,
         service.policy,

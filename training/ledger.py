@@ -8,6 +8,7 @@ ledger/stream/PREFIX/verdicts/*.parquet what the labels topic said
 import math
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from models.atomic import locked, replacing, write_atomically
+from models.errors import UserError
 from models.features import feature_names
 from models.schema import Schema
 from training.entries import Entries, Verdicts
@@ -38,7 +40,7 @@ class Progress(msgspec.Struct, frozen=True):
 class Shelf:
     """A folder of Parquet files that one process appends to, each named for the appends it holds.
 
-    Small files are merged. A file whose range lies inside another's is what a crash left behind.
+    Small files are merged. A file whose range lies inside another's waits to be deleted.
     """
 
     def __init__(self, folder: Path, *, merges: bool = True) -> None:
@@ -57,7 +59,11 @@ class Shelf:
                 later = np.cumsum([pq.read_metadata(path).num_rows for path in paths[::-1]])
                 paths = paths[-1 - int(np.searchsorted(later, most_rows)) :]
             for path in paths:
-                yield pq.read_table(path, filters=filters)
+                try:
+                    table = pq.read_table(path, filters=filters)
+                except pa.ArrowInvalid:
+                    raise _damaged(path) from None
+                yield table
 
     def append(self, table: pa.Table) -> None:
         with locked(self._folder / ".append.lock"):
@@ -65,6 +71,15 @@ class Shelf:
             self._write(number, number, table)
             while self._merges and self._merge():
                 pass
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """Delete files that were merged, and those that a crash cut short."""
+        live = {path for _, _, path in self._files()}
+        if dead := [
+            path for path in self._folder.glob("*[0-9]-[0-9]*.parquet*") if path not in live
+        ]:
+            self._delete(dead)
 
     def _merge(self) -> bool:
         """Merge the newest small files, if there are enough of a size."""
@@ -75,7 +90,6 @@ class Shelf:
         if sum(pq.read_metadata(path).num_rows for path in paths) > MAX_MERGED_ROWS:
             return False
         self._write(files[0][0], files[-1][1], pa.concat_tables(map(pq.read_table, paths)))
-        self._delete(paths)
         return True
 
     def expire(self, before_s: float) -> None:
@@ -85,7 +99,8 @@ class Shelf:
             # A stray time must not keep a file, and all those after it, for ever.
             if np.quantile(times, 0.999, method="lower") >= before_s:
                 return
-            self._delete([path])
+            if not self._delete([path]):
+                return
 
     def _files(self) -> list[tuple[int, int, Path]]:
         paths = self._folder.glob("[0-9]*-[0-9]*.parquet")
@@ -101,10 +116,13 @@ class Shelf:
             dictionary = [name for name in ("model",) if name in table.column_names]
             pq.write_table(table, temporary, use_dictionary=dictionary, write_statistics=["time"])
 
-    def _delete(self, paths: list[Path]) -> None:
-        with locked(self._lock):
+    def _delete(self, paths: list[Path]) -> bool:
+        """A slow reader must not hold up the writer, so this is left for later if there is one."""
+        with suppress(BlockingIOError), locked(self._lock, wait=False):
             for path in paths:
                 path.unlink()
+            return True
+        return False
 
 
 class Ledger:
@@ -136,9 +154,12 @@ class Ledger:
 
     def progress(self) -> Progress:
         path = self.stream / "progress.json"
-        return (
-            msgspec.json.decode(path.read_bytes(), type=Progress) if path.exists() else Progress()
-        )
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=Progress)
+        except FileNotFoundError:
+            return Progress()
+        except ValueError:
+            raise _damaged(path) from None
 
     def save_progress(self, progress: Progress) -> None:
         write_atomically(self.stream / "progress.json", msgspec.json.encode(progress))
@@ -162,6 +183,10 @@ class Ledger:
 
     def _parts(self, tables: Iterator[pa.Table]) -> list[Entries]:
         return [*map(Entries.from_table, tables)] or [Entries.none(len(feature_names(self.schema)))]
+
+
+def _damaged(path: Path) -> UserError:
+    return UserError(f"{path} is damaged. Restore it from a backup, or delete it to do without.")
 
 
 def stream_folder(home: Path, prefix: str) -> Path:

@@ -12,8 +12,8 @@ RECENT_ROWS = 16
 
 
 class Clock:
-    def __init__(self, partitions: int, start_s: float) -> None:
-        self.now_s = start_s
+    def __init__(self, partitions: int, start_s: float, history_end_s: float = math.inf) -> None:
+        self.now_s, self._history_end_s = start_s, history_end_s
         self._recent: list[Floats] = [np.empty(0)] * partitions
         self._times = [start_s] * partitions
         self._heard_at = [-math.inf] * partitions
@@ -25,8 +25,12 @@ class Clock:
         self._heard_at[partition] = wall_s
         recent = self._recent[partition] = np.append(self._recent[partition], times)[-RECENT_ROWS:]
         # A stray time, far ahead of its neighbours, does not count.
-        middle_s = np.quantile(recent, 0.5, method="lower")
-        self._times[partition] = float(recent[recent <= middle_s + DAY_S].max())
+        # What is known so far has a vote too, since a partition's first time has no neighbours.
+        known_s = max(self._times)
+        votes = np.append(recent, known_s if known_s > -math.inf else self._history_end_s)
+        middle_s = np.quantile(votes, 0.5, method="lower")
+        if len(sound := recent[recent <= middle_s + DAY_S]):
+            self._times[partition] = float(sound.max())
 
     def tick(self, wall_s: float, behind: set[int]) -> float:
         """`behind` are the partitions with unread records, which are never idle."""

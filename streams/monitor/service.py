@@ -6,12 +6,15 @@ import time
 from collections import defaultdict
 
 from models.arrays import Records
+from models.errors import UserError
+from models.manifest import Manifest
 from streams import topics
 from streams.internal_messages import pack_risk, unpack_entries
 from streams.kafka import Sender
 from streams.label_codec import decode_labels
 from streams.messages import DeadLetter, encode
 from streams.monitor.clock import Clock
+from streams.monitor.unread import unread_from
 from streams.monitor.watch import Findings, Watch
 from streams.reader import Reader, Record
 from streams.service import Service
@@ -23,6 +26,8 @@ SAVE_EVERY_S = 1.0
 GATHER_S = 0.05
 """A step has a fixed cost, so messages are left to gather for this long."""
 RISK_LOG_ROWS = 1_000_000
+KEEP_FEATURES_S = 600.0
+"""Features are deleted from Kafka once they have been in the ledger for this long."""
 
 
 class Monitor:
@@ -31,13 +36,12 @@ class Monitor:
         champion, self._ledger = service.await_model()
         progress = self._ledger.progress()
         start_s = -math.inf if progress.clock_s is None else progress.clock_s
-        self._watch = Watch(
-            champion, self._ledger.history(), service.policy, service.store.manifest
-        )
+        self._champion = champion
+        self._watch = Watch(champion, self._ledger.history(), service.policy, self._manifest)
         self._replay_ledger(start_s)
 
         self._features = topics.places(self._kafka, self._names.features)
-        self._clock = Clock(len(self._features), start_s)
+        self._clock = Clock(len(self._features), start_s, champion.data.last_s)
         self._sender = Sender(self._kafka)
         with Reader.of(self._kafka, self._names.drift) as reader:
             self._published = {record.value for record in reader.to_end()}
@@ -48,14 +52,30 @@ class Monitor:
         self._saved, self._saved_at = progress, time.monotonic()
         self._risk_rows, self._risk_snapshot_offset = 0, 0
         self._heard_s = -math.inf
+        self._trimmable: dict[topics.Place, int] = {}
+        self._trimmed_at = -math.inf
+        if progress.clock_s is not None:
+            # A crash may have come between a label's reaching the ledger and its risk going out.
+            self._publish_risk_snapshot()
 
     def run(self) -> None:
         log.info("Watching for drift.")
-        with self._feature_reader, self._label_reader:
+        with self._feature_reader, self._label_reader, self._service.watched(self._positions):
             while not self._service.stopping:
                 self._step()
                 self._service.beat()
             self._save()
+
+    def _positions(self) -> dict[topics.Place, int]:
+        return self._feature_reader.positions | self._label_reader.positions
+
+    def _manifest(self, name: str) -> Manifest:
+        """The ledger names versions for good, but one may be damaged or deleted later."""
+        try:
+            return self._service.store.manifest(name)
+        except UserError as error:
+            log.warning("Judging %s by the figures of %s. %s", name, self._champion.name, error)
+            return self._champion
 
     def _step(self) -> None:
         if self._feature_reader.caught_up and self._label_reader.caught_up:
@@ -87,6 +107,7 @@ class Monitor:
             self._label_reader.caught_up or self._heard_s > clock_s or self._service.stopping
         ):
             self._hear(self._label_reader.poll(0.05))
+            self._service.beat()
 
     def _hear(self, records: list[Record]) -> None:
         values = [record.value for record in records]
@@ -120,28 +141,34 @@ class Monitor:
             self._sender.send(self._names.retrain, encode(request))
         self._sender.flush()
         # 3. The place to go on from.
-        positions = self._feature_reader.positions | self._label_reader.positions
         now_s = self._clock.now_s
-        offsets = [(*place, offset) for place, offset in positions.items()]
+        offsets = [(*place, offset) for place, offset in self._positions().items()]
         clock_s = now_s if math.isfinite(now_s) else None
         progress = Progress(clock_s=clock_s, cluster=self._kafka.cluster_id, offsets=offsets)
         if progress != self._saved:
             self._ledger.save_progress(progress)
         self._saved, self._saved_at = progress, time.monotonic()
+        if self._saved_at > self._trimmed_at + KEEP_FEATURES_S:
+            if self._trimmable:
+                topics.trim(self._kafka, self._trimmable)
+            self._trimmable, self._trimmed_at = dict(self._feature_reader.positions), self._saved_at
 
     def _publish_risk(self, records: Records) -> None:
         for message in pack_risk(records):
             self._sender.send(self._names.risk, message)
         self._risk_rows += len(records)
         if self._risk_rows > RISK_LOG_ROWS:
-            # The log since the previous snapshot stays, for scorers that are behind.
-            self._sender.flush()
-            place = (self._names.risk, 0)
-            end = topics.offsets(self._kafka, [place])[place]
-            snapshot = self._watch.risk_snapshot()
-            self._kafka.send(self._names.risk, pack_risk(snapshot))
-            topics.truncate(self._kafka, {place: self._risk_snapshot_offset})
-            self._risk_rows, self._risk_snapshot_offset = -2 * len(snapshot), end
+            self._publish_risk_snapshot()
+
+    def _publish_risk_snapshot(self) -> None:
+        # The log since the previous snapshot stays, for scorers that are behind.
+        self._sender.flush()
+        place = (self._names.risk, 0)
+        end = topics.offsets(self._kafka, [place])[place]
+        snapshot = self._watch.risk_snapshot()
+        self._kafka.send(self._names.risk, pack_risk(snapshot))
+        topics.trim(self._kafka, {place: self._risk_snapshot_offset})
+        self._risk_rows, self._risk_snapshot_offset = -2 * len(snapshot), end
 
     def _replay_ledger(self, until_s: float) -> None:
         verdicts = self._ledger.all_verdicts()
@@ -158,20 +185,7 @@ class Monitor:
         self._watch.advance(until_s)
 
     def _reader(self, where: list[topics.Place], progress: Progress) -> Reader:
-        positions = topics.offsets(self._kafka, where, earliest=True)
-        # Offsets of another cluster mean nothing here.
-        offsets = progress.offsets if progress.cluster == self._kafka.cluster_id else []
-        for topic, partition, offset in offsets:
-            if (earliest := positions.get((topic, partition))) is not None:
-                if offset < earliest:
-                    log.error(
-                        "Kafka deleted %d records of %s before the monitor read them. The ledger "
-                        "lacks them.",
-                        earliest - offset,
-                        topic,
-                    )
-                positions[topic, partition] = max(offset, earliest)
-        return Reader(self._kafka, positions)
+        return Reader(self._kafka, unread_from(self._kafka, where, progress))
 
 
 def run(service: Service) -> None:

@@ -12,6 +12,7 @@ from typing import Any, cast
 import aiokafka
 import faust
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
 from aiokafka.structs import ConsumerRecord, TopicPartition
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
@@ -20,8 +21,9 @@ from faust.types import TP, Message
 from streams.client_settings import aiokafka_settings
 from streams.kafka import Kafka
 
-# Faust logs the start and stop of each of its parts under the name of the subclass's module.
-logging.getLogger(__name__).setLevel(logging.WARNING)
+# They log each retry of an outage, with a traceback. What they give up on is `ChunkApp.failure`.
+for name in ("aiokafka", "faust", "mode", __name__):
+    logging.getLogger(name).setLevel(logging.CRITICAL)
 
 SESSION_TIMEOUT_S = 6
 MAX_FETCH_RECORDS = 4096
@@ -43,6 +45,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._handed_over: dict[TopicPartition, int] = {}
+        self._moved_in: object = None
+        """The assignment that `_handed_over` is about. Each new one resets the positions."""
 
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
         return aiokafka.AIOKafkaConsumer(
@@ -57,27 +61,45 @@ class _Thread(driver.AIOKafkaConsumerThread):
             session_timeout_ms=SESSION_TIMEOUT_S * 1000,
             heartbeat_interval_ms=1000,
             rebalance_timeout_ms=60_000,
+            # A scorer that stands by never polls, and aiokafka would leave the group for good.
+            max_poll_interval_ms=2**53,
             metadata_max_age_ms=5000,
         )
 
     async def move(self, positions: Mapping[int, int]) -> None:
         consumer = self._ensure_consumer()
+        if self._moved_in is not (assignment := _assignment(consumer)):
+            self._moved_in, self._handed_over = assignment, {}
         for tp in consumer.assignment():
             if tp.partition in positions:
                 consumer.seek(tp, positions[tp.partition])
                 self._handed_over[tp] = positions[tp.partition]
 
     async def _fetch_records(self, consumer: Any, *arguments: Any, **options: Any) -> Any:
-        fetched: Any = await super()._fetch_records(consumer, *arguments, **options)
+        fetched: Any = {}
+        try:
+            fetched = await super()._fetch_records(consumer, *arguments, **options)
+        except NoOffsetForPartitionError:
+            pass  # It has not been moved yet.
+        except OffsetOutOfRangeError as error:
+            for tp in error.args[0].keys() & self._handed_over.keys():
+                del self._handed_over[tp]
+                self.app.out_of_range.add(tp.partition)
+        if self._moved_in is not (assignment := _assignment(consumer)):
+            return {}
         chunks = {}
-        for tp in consumer.assignment() & self._handed_over.keys():
-            state = consumer._subscription.subscription.assignment.state_value(tp)
+        for tp in self._handed_over:
+            state = assignment.state_value(tp)
             # The position also moves past transaction markers and aborted records.
             if state.has_valid_position and state.position > (start := self._handed_over[tp]):
                 self._handed_over[tp] = state.position
                 chunk = Chunk(tp.partition, start, state.position, fetched.get(tp, []))
                 chunks[TP(*tp)] = [chunk]
         return chunks
+
+
+def _assignment(consumer: Any) -> Any:
+    return consumer._subscription.subscription.assignment
 
 
 class _Consumer(driver.Consumer):
@@ -95,7 +117,7 @@ class _Consumer(driver.Consumer):
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust calls this after each rebalance, and whenever it has dropped a fetch."""
-        await self.move(await self.app.resume({tp.partition for tp in self.assignment()}))
+        await self.move(await self.app.resume())
         return {}
 
     async def move(self, positions: Mapping[int, int]) -> None:
@@ -120,13 +142,11 @@ class _ConsumerOnly(BootStrategy):
 
 
 class ChunkApp(faust.App):
-    """`resume` is told the partitions that we own, and says where each is to be read from."""
+    """`resume` says where each partition that we own is to be read from."""
 
     BootStrategy = _ConsumerOnly
 
-    def __init__(
-        self, kafka: Kafka, resume: Callable[[set[int]], Awaitable[dict[int, int]]]
-    ) -> None:
+    def __init__(self, kafka: Kafka, resume: Callable[[], Awaitable[dict[int, int]]]) -> None:
         super().__init__(
             kafka.names.scorer_group,
             broker="kafka://" + kafka.address.replace(",", ";"),
@@ -138,12 +158,38 @@ class ChunkApp(faust.App):
             stream_recovery_delay=0,
             stream_buffer_maxsize=4096,
             broker_commit_every=None,
+            # Here it bounds only a restore, which the watchdog judges by its progress.
+            broker_request_timeout=86_400,
         )
         self.kafka, self.resume = kafka, resume
+        self.out_of_range: set[int] = set()
+        """Partitions that do not hold the offset that was to be read next."""
         self.chunks = self.topic(kafka.names.transactions, schema=_PassThrough(), acks=False)
+
+    def assignment(self) -> tuple[int, set[int]]:
+        """The group's generation, and our partitions in it."""
+        return self.consumer_generation_id, {tp.partition for tp in self.consumer.assignment()}
+
+    @property
+    def in_group(self) -> bool:
+        group = self._coordinator
+        beating = group and group._heartbeat_task and not group._heartbeat_task.done()
+        return bool(beating and group.coordinator_id is not None and not self.rebalancing)
+
+    @property
+    def failure(self) -> BaseException | None:
+        """Faust never asks for the coordinator's errors, and it waits until somebody does."""
+        return self.crash_reason or getattr(self._coordinator, "_pending_exception", None)
 
     async def move(self, positions: Mapping[int, int]) -> None:
         await cast(_Consumer, self.consumer).move(positions)
+
+    @property
+    def _coordinator(self) -> Any:
+        return getattr(cast(_Consumer, self.consumer)._thread._consumer, "_coordinator", None)
+
+    def _create_directories(self) -> None:
+        """Faust would make a folder for tables in the working folder."""
 
     def _new_transport(self) -> _Transport:
         return _Transport(self.conf.broker, self)

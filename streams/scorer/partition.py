@@ -1,64 +1,79 @@
 """One input partition: its windows, and the transactions that commit all it does."""
 
+import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import repeat
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from confluent_kafka import KafkaException, TopicPartition
 
-from models.arrays import Flags, Ints, Records, Texts
+from models.arrays import Ints, Records
 from models.errors import UserError
 from models.features import extract
+from models.manifest import Manifest
 from models.risk import Risk
 from models.transactions import Transactions
+from models.window_log import PAGE_ROWS
 from streams import topics
 from streams.internal_messages import pack_entries
 from streams.kafka import TIMEOUT_S, Kafka, produce_all
 from streams.messages import DeadLetter, encode
-from streams.partitioning import card_partitions
+from streams.scorer import strays
 from streams.scorer.batching import Chunk
 from streams.scorer.champion import Champion
 from streams.scorer.outcomes import decide
-from streams.scorer.state import PartitionState
+from streams.scorer.state import PartitionState, repartitioned
+from streams.scorer.warming import Warming
 from streams.transaction_codec import Faults, TransactionCodec
-from training.ledger import Ledger
-from training.warm_start import earlier_rows
 
-COMMIT_TIMEOUT_S = 60.0
+log = logging.getLogger(__name__)
+TRANSACTION_TIMEOUT_S = 20
+"""Kafka aborts a killed scorer's transaction after this long, if no other scorer has fenced it."""
+WARM_ROWS = 128 * PAGE_ROWS
+"""How many of the ledger's rows one transaction writes to the state."""
 
 
 class Partition:
-    def __init__(self, kafka: Kafka, ledger: Ledger, number: int, count: int) -> None:
-        self._kafka, self._ledger, self._number, self._count = kafka, ledger, number, count
-        self._codec = TransactionCodec(ledger.schema)
+    """After any failure its windows may be ahead of its last commit. Close it and open another."""
+
+    def __init__(
+        self, kafka: Kafka, warming: Warming, number: int, count: int, beat: Callable[[], None]
+    ) -> None:
+        self._kafka, self._warming, self._number, self._count = kafka, warming, number, count
+        self._schema, self._beat = warming.schema, beat
+        self._codec = TransactionCodec(self._schema)
         self._committer = ThreadPoolExecutor(1)
         self._commit: Future[None] | None = None
-        self.time_s = -np.inf
-        """A recent transaction's time."""
+        self.commits = 0
+        self.time_s, self.heard_at = -np.inf, time.monotonic()
+        """A recent transaction's time, and when it came."""
 
         # 1. Fence the earlier owner and end its open transaction. Only then is the state final.
-        self._producer = kafka.producer(kafka.names.scorer_transactional_id(number))
+        timeouts: dict[str, Any] = dict.fromkeys(
+            ("transaction.timeout.ms", "message.timeout.ms", "socket.timeout.ms"),
+            TRANSACTION_TIMEOUT_S * 1000,
+        )
+        self._producer = kafka.producer(kafka.names.scorer_transactional_id(number), **timeouts)
         self._producer.init_transactions(TIMEOUT_S)
         # 2. Read the state, which says where to go on.
-        self._state = PartitionState(kafka, ledger.schema, number, count)
-        group = kafka.consumer(kafka.names.scorer_group)
-        self._group = group.consumer_group_metadata()
-        place = (kafka.names.transactions, number)
+        self._state = PartitionState(kafka, self._schema, number, count, beat)
+        self._place = (kafka.names.transactions, number)
         offset = self._state.next_offset
-        if offset is None:
-            offset = group.committed([TopicPartition(*place)], TIMEOUT_S)[0].offset
-        group.close()
-        earliest = topics.offsets(kafka, [place], earliest=True)[place]
-        if 0 <= offset < earliest:
-            raise UserError(
-                f"Kafka deleted offsets {offset:,} to {earliest - 1:,} of {place[0]} partition "
-                f"{number} before they were scored. Send those transactions again if you can, and "
-                "run `fraudstream recover` to go on from the oldest that Kafka has."
-            )
-        self.next_offset = max(offset, earliest)
+        group = kafka.consumer(kafka.names.scorer_group)
+        try:
+            self._group = group.consumer_group_metadata()
+            if offset is None:
+                offset = group.committed([TopicPartition(*self._place)], TIMEOUT_S)[0].offset
+                if offset > 0:
+                    log.warning("Partition %d has no state. The ledger fills its windows.", number)
+        finally:
+            group.close()
+        self.next_offset = self._within_input(offset)
 
     def process(self, chunk: Chunk, champion: Champion, risk: Risk) -> None:
         """Decide on the records from `next_offset` on, and start to commit."""
@@ -67,7 +82,7 @@ class Partition:
             records = [record for record in records if record.offset >= self.next_offset]
         values = list(map(attrgetter("value"), records))
         batch, places, faults = self._codec.decode(values, time.time())
-        batch = self._drop_strays(batch, places, faults)
+        batch = self._drop_strays(batch, places, faults, champion.version.manifest)
 
         names, windows = self._kafka.names, self._state.windows
         warm = self._warm(batch)
@@ -90,45 +105,71 @@ class Partition:
         self._commit = self._committer.submit(self._finish, chunk.end)
         self.next_offset = chunk.end
         if len(batch):
-            self.time_s = float(batch.time.min())
+            self.time_s, self.heard_at = float(batch.time.min()), time.monotonic()
 
     def settle(self, *, wait: bool = True) -> None:
         """Raise the failure of the commit under way, if it failed."""
         if self._commit and (wait or self._commit.done()):
-            self._commit.result()
-            self._commit = None
+            commit, self._commit = self._commit, None
+            commit.result()
 
     def close(self) -> None:
-        try:
-            self.settle()
-        finally:
-            self._committer.shutdown()
+        """Let the last commit end. One that fails is done again by the next owner."""
+        self._committer.shutdown()
+        with suppress(KafkaException):
+            # A transaction left open would hold readers back. Usually there is none.
+            self._producer.abort_transaction(1)
 
-    def _drop_strays(self, batch: Transactions, places: Ints, faults: Faults) -> Transactions:
-        schema = self._ledger.schema
-        if schema.card:
-            owned = self._owns(batch.card) | (batch.card == "")
-            reason = (
-                f"The record is not on its card's partition. Use `{schema.card}` as the key, with "
-                "Java's partitioner (in librdkafka, partitioner=murmur2_random)."
+    def _within_input(self, offset: int) -> int:
+        topic, place = self._kafka.names.transactions, self._place
+        earliest = topics.offsets(self._kafka, [place], earliest=True)[place]
+        if 0 <= offset < earliest:
+            raise UserError(
+                f"Kafka deleted offsets {offset:,} to {earliest - 1:,} of {topic} partition "
+                f"{self._number} before they were scored. Run `fraudstream recover` to go on from "
+                "the oldest that Kafka has, and send those transactions again if you can."
             )
-        else:
-            owned = np.full(len(batch), self._number == 0)
-            reason = "Data with no card column is one sequence. Send it to partition 0."
-        if owned.all():
-            return batch
-        faults |= dict.fromkeys(places[~owned].tolist(), reason)
-        return batch[owned]
+        if offset > (end := topics.offsets(self._kafka, [place])[place]):
+            raise UserError(
+                f"{topic} partition {self._number} was scored up to offset {offset:,}, but ends at "
+                f"{end:,}: it was cut back or made anew. Run `fraudstream recover` to score all "
+                "that it holds."
+            )
+        return max(offset, earliest)
 
-    def _owns(self, cards: Texts) -> Flags:
-        return np.equal(card_partitions(cards, self._count), self._number)
+    def _drop_strays(
+        self, batch: Transactions, places: Ints, faults: Faults, champion: Manifest
+    ) -> Transactions:
+        misplaced = strays.misplaced(self._schema, batch, self._number, self._count)
+        ahead = batch.time > strays.latest_plausible_s(champion, self._state.reached_s)
+        if not (misplaced.any() or ahead.any()):
+            return batch
+        if ahead.any():
+            ahead &= batch.time > strays.latest_plausible_s(champion, self._warming.ledger_end_s())
+        if misplaced.any():
+            # Producers may have learnt of new partitions before the group has.
+            count = topics.partition_count(self._kafka, self._place[0])
+            if count > self._count:
+                raise repartitioned(self._kafka.names, self._count, count)
+        faults |= dict.fromkeys(places[ahead].tolist(), strays.TOO_FAR_AHEAD)
+        faults |= dict.fromkeys(places[misplaced].tolist(), strays.misplaced_reason(self._schema))
+        return batch[~(misplaced | ahead)]
 
     def _warm(self, batch: Transactions) -> Records | None:
-        windows = self._state.windows
-        if windows.log.end or not len(batch):
+        """Fill empty windows from the ledger. Returns the rows that the state does not hold yet."""
+        window_log = self._state.windows.log
+        if window_log.end > window_log.start or not len(batch):
             return None
-        rows = earlier_rows(self._ledger, batch.time[0], self._owns)
-        windows.log.append(rows)
+        rows = self._warming.rows(self._number, self._count, float(batch.time[0]))
+        while len(rows) > WARM_ROWS:
+            part, rows = rows[:WARM_ROWS], rows[WARM_ROWS:]
+            window_log.append(part)
+            self.settle()
+            self._producer.begin_transaction()
+            self._state.write(self._producer, part, self.next_offset, provisional=True)
+            self._commit = self._committer.submit(self._finish, self.next_offset)
+            self._beat()
+        window_log.append(rows)
         return rows
 
     def _send(self, topic: str, values: Iterable[bytes], partition: int = -1) -> None:
@@ -136,13 +177,8 @@ class Partition:
 
     def _finish(self, next_offset: int) -> None:
         """Output, state and offset become visible together, or not at all."""
-        offsets = [TopicPartition(self._kafka.names.transactions, self._number, next_offset)]
-        try:
-            self._producer.send_offsets_to_transaction(offsets, self._group, COMMIT_TIMEOUT_S)
-            self._producer.commit_transaction(COMMIT_TIMEOUT_S)
-        except KafkaException as error:
-            raise UserError(
-                f"Partition {self._number} could not commit: {error.args[0].str()}. Nothing is "
-                "lost: the scorer that owns it next goes on from the last commit."
-            ) from None
+        offsets = [TopicPartition(*self._place, next_offset)]
+        self._producer.send_offsets_to_transaction(offsets, self._group, TRANSACTION_TIMEOUT_S)
+        self._producer.commit_transaction(TRANSACTION_TIMEOUT_S)
+        self.commits += 1
         self._state.trim()

@@ -21,5 +21,7 @@ class RiskFeed:
     def catch_up(self, time_s: float) -> None:
         """Take what has arrived, without waiting. No partition is before `time_s`."""
         if self._reader and (records := self._reader.poll(0)):
-            self.risk.add(unpack_risk([record.value for record in records]))
-            self.risk.forget(time_s - LATENESS_S)
+            arrived = unpack_risk([record.value for record in records])
+            self.risk.add(arrived)
+            # The monitor's time bounds it for a scorer that stands by, or that met a stray time.
+            self.risk.forget(min(time_s, float(arrived["time"].min())) - LATENESS_S)

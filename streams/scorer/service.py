@@ -3,32 +3,48 @@
 import asyncio
 import gc
 import logging
+import os
 import time
 from collections.abc import AsyncIterable
+from threading import Timer
+
+import aiokafka.errors
+import numpy as np
 
 from models.errors import UserError
-from streams import topics
+from models.features import extract
+from models.transactions import Transactions
+from models.version import Version
+from models.windows import Windows
 from streams.scorer.batching import Chunk, ChunkApp
 from streams.scorer.champion import Champion
-from streams.scorer.partition import Partition
+from streams.scorer.ownership import Ownership
 from streams.scorer.risk_feed import RiskFeed
+from streams.scorer.warming import Warming
 from streams.service import Service
+from streams.topics import Place
 
 log = logging.getLogger(__name__)
 TICK_S = 0.2
-OUTSIDE_GROUP_S = 90.0
+STOP_S = 5.0
+IDLE_S = 60.0
+"""A partition with no transaction for this long does not hold back the forgetting of risk."""
 
 
 class Scorer:
     def __init__(self, service: Service) -> None:
         self._service, self._kafka = service, service.kafka
-        manifest, self._ledger = service.await_model()
-        self._champion = Champion(service.store, manifest.name)
-        self._feed = RiskFeed(self._kafka, self._ledger, manifest.label_delay_s)
-        self._partitions: dict[int, Partition] = {}
-        self._generation = self._count = -1
-        self._failure: BaseException | None = None
-        self._resuming = asyncio.Lock()
+        manifest, ledger = service.await_model()
+        self._champion = service.await_serving(self._load)
+        self._feed = RiskFeed(self._kafka, ledger, manifest.label_delay_s)
+        self._warming = Warming(ledger, self._kafka.cluster_id, manifest.data.last_s)
+        self._ownership = Ownership(self._kafka, self._warming, service.beat)
+        self._complaint = ""
+
+    def _load(self, name: str) -> Champion:
+        champion = Champion(self._service.store, name)
+        rehearse(champion.version)
+        return champion
 
     async def run(self) -> None:
         self._app = app = ChunkApp(self._kafka, self._resume)
@@ -38,81 +54,107 @@ class Scorer:
         # Batches make many short-lived objects and no cycles, so collect seldom.
         gc.freeze()
         gc.set_threshold(200_000, 20, 20)
+        log.info("Serving %s.", self._champion.version.name)
         try:
-            await self._watch(starting)
+            with self._service.watched(self._positions, "been outside its group, or stuck,"):
+                await self._watch(starting)
+        except aiokafka.errors.KafkaError as error:
+            raise UserError(
+                f"The scorer cannot read from Kafka at {self._kafka.address}: {error}. Check "
+                "that it runs and allows what `fraudstream topics` lists."
+            ) from None
         finally:
-            await app.stop()
-        self._release(set(self._partitions))
+            await self._stop()
 
     async def _score(self, chunks: AsyncIterable[Chunk]) -> None:
+        ownership = self._ownership
         async for chunk in chunks:
-            partition = self._partitions.get(chunk.partition)
-            if self._failure or partition is None or chunk.end <= partition.next_offset:
+            partition = ownership.open.get(chunk.partition)
+            if ownership.failure or partition is None or chunk.end <= partition.next_offset:
                 continue
             if chunk.start > partition.next_offset:
                 # Faust drops queued chunks when it rebalances. Never step over one.
                 await self._app.move({chunk.partition: partition.next_offset})
                 continue
             try:
-                self._feed.catch_up(min(p.time_s for p in self._partitions.values()))
+                self._catch_up()
                 partition.process(chunk, self._champion, self._feed.risk)
             except Exception as error:
                 # Faust would restart the agent, with windows that are ahead of the last commit.
-                self._failure = error
+                ownership.set_back(chunk.partition, error)
 
-    async def _resume(self, owned: set[int]) -> dict[int, int]:
-        async with self._resuming:
-            try:
-                await self._own(owned)
-            except Exception as error:
-                self._failure = error
-            return {number: p.next_offset for number, p in self._partitions.items()}
+    async def _resume(self) -> dict[int, int]:
+        # The next rebalance cancels this call, but could not stop a restore's thread.
+        return await asyncio.shield(self._ownership.own(self._app.assignment))
 
-    async def _own(self, owned: set[int]) -> None:
-        generation = self._app.consumer_generation_id
-        # If we missed a generation, another scorer may have moved any partition on.
-        count = topics.partition_counts(self._kafka)[self._kafka.names.transactions]
-        unbroken = generation - self._generation in (0, 1) and count == self._count
-        kept = owned if unbroken else set()
-        self._generation, self._count = generation, count
-        self._release(self._partitions.keys() - kept)
-        if new := sorted(owned - self._partitions.keys()):
-            topics.ensure_topics(self._kafka, count)
-            opening = (
-                asyncio.to_thread(Partition, self._kafka, self._ledger, n, count) for n in new
-            )
-            self._partitions |= zip(new, await asyncio.gather(*opening), strict=True)
-            numbers = ", ".join(map(str, sorted(owned)))
-            log.info("Scoring partition %s with %s.", numbers, self._champion.version.name)
-
-    def _release(self, numbers: set[int]) -> None:
-        for number in numbers:
-            try:
-                self._partitions.pop(number).close()
-            except UserError as error:
-                log.warning("%s", error)
+    async def _reopen(self) -> None:
+        await self._app.move(await self._resume())
 
     async def _watch(self, starting: asyncio.Future[None]) -> None:
-        app, in_group_at = self._app, time.monotonic()
+        app, ownership, task = self._app, self._ownership, starting
         while not self._service.stopping:
             await asyncio.sleep(TICK_S)
-            await asyncio.to_thread(self._champion.refresh)
-            if starting.done():
-                starting.result()
-            if failure := self._failure or app.crash_reason:
+            await asyncio.to_thread(self._refresh)
+            if task.done():
+                task.result()
+            ownership.settle()
+            if failure := ownership.failure or app.failure:
                 raise failure
-            for partition in self._partitions.values():
-                partition.settle(wait=False)
-            if app.unassigned:
-                self._release(set(self._partitions))
-            if starting.done() and not app.rebalancing:
-                in_group_at = time.monotonic()
-                self._service.beat()
-            elif time.monotonic() > in_group_at + OUTSIDE_GROUP_S:
-                raise UserError(
-                    f"The scorer has been outside its group for {OUTSIDE_GROUP_S:.0f} s."
-                )
+            while app.out_of_range:
+                ownership.drop(app.out_of_range.pop())  # Opening it again says what is wrong.
+            if task.done() and app.in_group:
+                # Faust does not call `_resume` when it is left with no partition.
+                if ownership.retry_due or (app.unassigned and ownership.open):
+                    task = asyncio.ensure_future(self._reopen())
+                elif ownership.whole or app.unassigned:
+                    self._service.beat()
+            self._catch_up()
+            self._warming.release()
+
+    def _catch_up(self) -> None:
+        since = time.monotonic() - IDLE_S
+        times = (p.time_s for p in self._ownership.open.values() if p.heard_at > since)
+        self._feed.catch_up(min(times, default=np.inf))
+
+    def _refresh(self) -> None:
+        try:
+            self._champion.refresh()
+        except Exception as error:  # Each model library has errors of its own.
+            if repr(error) != self._complaint:
+                log.error("Still serving %s. %r", self._champion.version.name, error)
+            self._complaint = repr(error)
+
+    def _positions(self) -> dict[Place, int]:
+        topic, partitions = self._kafka.names.transactions, self._ownership.open.copy()
+        return {(topic, number): p.next_offset for number, p in partitions.items()}
+
+    async def _stop(self) -> None:
+        """Commit, then leave the group, so that the next owner has nothing to do again."""
+        self._ownership.failure = self._ownership.failure or UserError("The scorer stops.")
+        for step in (self._ownership.close, self._app.stop):
+            await asyncio.wait([asyncio.ensure_future(step())], timeout=STOP_S)
+
+
+def rehearse(version: Version) -> None:
+    """Load the compiled loops now, so that the first transaction does not wait for them."""
+    schema, text = version.manifest.schema, np.full(1, "x", object)
+    numeric = np.zeros((1, len(schema.numeric)))
+    categorical = np.full((1, len(schema.categorical)), "x", object)
+    batch = Transactions(text, np.zeros(1), text, text, numeric, categorical)
+    features, _ = extract(batch, Windows(schema))
+    version.model.score(features)
+    version.model.explain(features, np.arange(1))
 
 
 def run(service: Service) -> None:
-    asyncio.run(Scorer(service).run())
+    scorer = Scorer(service)
+    # The loop is not closed: that would wait for threads that an outage of Kafka holds up.
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    try:
+        loop.run_until_complete(scorer.run())
+    except BaseException:
+        deadline = Timer(STOP_S, os._exit, [1])
+        deadline.daemon = True
+        deadline.start()
+        raise

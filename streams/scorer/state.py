@@ -2,13 +2,14 @@
 
 The state topic holds each full page of the window log once. The checkpoints topic holds, for each
 commit, the input offset and the rows of the page that is not full yet. Both are cut at the front
-as they die, so a commit costs what its batch holds and a restore what is live.
+as they die, so a commit costs what its batch holds and a restore what is live. Their keys let
+compaction drop only what is dead.
 """
 
 import struct
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from models.windows import Windows, step_names
 from streams import topics
 from streams.internal_messages import pack, pieces, unpack
 from streams.kafka import Kafka, produce
+from streams.names import Names
 from streams.reader import Reader
 
 TRIM_EVERY_S = 5.0
@@ -38,41 +40,89 @@ class Header(NamedTuple):
     row_bytes: int
 
 
+class Incomplete(UserError):
+    """Records are missing. A later owner's trimming can also look like this, for one read."""
+
+
+def repartitioned(names: Names, before: int, now: int) -> UserError:
+    return UserError(
+        f"{names.transactions} had {before} partitions and now has {now}, so cards have moved "
+        "away from their windows. Run `fraudstream recover`."
+    )
+
+
+def read_log(kafka: Kafka, place: topics.Place) -> Iterator[tuple[int, Header, memoryview]]:
+    """Each committed message's offset, header and rows. Fence the partition's writer first."""
+    start, end = (topics.offsets(kafka, [place], earliest=earliest) for earliest in (True, False))
+    if start != end:
+        with Reader(kafka, start) as reader:
+            for record in reader.to_end(limit=256, at_least=end):
+                body = unpack(record.value)
+                header = Header(*_HEADER.unpack(body[: _HEADER.size]))
+                yield record.offset, header, body[_HEADER.size :]
+
+
 class PartitionState:
-    def __init__(self, kafka: Kafka, schema: Schema, partition: int, partitions: int) -> None:
+    def __init__(
+        self,
+        kafka: Kafka,
+        schema: Schema,
+        partition: int,
+        partitions: int,
+        beat: Callable[[], None] = lambda: None,
+    ) -> None:
         """Restore. Call it only once the partition's earlier owner is fenced."""
         self._kafka, self._partition, self._partitions = kafka, partition, partitions
         self._dtype = row_dtype(len(step_names(schema)))
         self._pages: deque[tuple[int, int]] = deque()
         """The offset of each message of the state topic, and the row that it ends before."""
         self._dead_before: dict[str, int] = {}
-        self._trimmed_at = time.monotonic()
+        self._trimmed_at = -np.inf
         self._commits_since_rewrite = 0
 
-        checkpoints = list(self._read(kafka.names.checkpoints))
-        last = checkpoints[-1][1] if checkpoints else None
+        checkpoints: list[tuple[Header, Records]] = []
+        for _, header, rows in self._read(kafka.names.checkpoints):
+            if header.first_row % PAGE_ROWS == 0:
+                checkpoints.clear()
+            checkpoints.append((header, rows))
+        last = checkpoints[-1][0] if checkpoints else None
         self.next_offset = last.next_offset if last else None
         self.windows = Windows(schema, last.live_from_row if last else 0)
         for offset, header, rows in self._read(kafka.names.state):
             self._pages.append((offset, header.first_row + len(rows)))
             self._take(header, rows)
-        tail = [self._take(header, rows) for _, header, rows in checkpoints]
+            beat()
+        tail = [self._take(header, rows) for header, rows in checkpoints]
         self._open_page = np.concatenate([np.empty(0, self._dtype), *tail])
-        if self.windows.log.end and last is None:
+        end = self.windows.log.end
+        if (end and last is None) or len(self._open_page) != end % PAGE_ROWS:
             raise self._incomplete()
 
-    def write(self, producer: Producer, rows: Records, next_offset: int) -> None:
-        """Add to the open transaction the rows that the windows gained, and the checkpoint."""
+    @property
+    def reached_s(self) -> float:
+        """The earliest time among the last few rows, which one stray time cannot move ahead."""
+        log = self.windows.log
+        times = log.rows["time"][: log.end - log.base][-4:].tolist()
+        return float(min(times, default=-np.inf))
+
+    def write(
+        self, producer: Producer, rows: Records, next_offset: int, *, provisional: bool = False
+    ) -> None:
+        """Add to the open transaction the rows that the windows gained, and the checkpoint.
+
+        `provisional` rows are whole pages, and count as dead until a write that is not.
+        """
         log, names = self.windows.log, self._kafka.names
         unpaged = np.concatenate([self._open_page, rows])
         first, full = log.end - len(unpaged), len(unpaged) - log.end % PAGE_ROWS
         self._open_page = unpaged[full:].copy()
+        live_from = log.end if provisional else log.start
 
         def send(topic: str, row: int, piece: Records, **more: Any) -> None:
-            header = _HEADER.pack(row, log.start, next_offset, self._partitions, piece.itemsize)
-            produce(
-                producer, topic, pack(header, piece.tobytes()), partition=self._partition, **more
-            )
+            header = _HEADER.pack(row, live_from, next_offset, self._partitions, piece.itemsize)
+            key = b"%d" % (row if topic == names.state else row % PAGE_ROWS)
+            value = pack(header, piece.tobytes())
+            produce(producer, topic, value, key, partition=self._partition, **more)
 
         dead = max(0, log.start - first)
         for start, piece in pieces(unpaged[dead:full]):
@@ -96,7 +146,7 @@ class PartitionState:
             self._dead_before[self._kafka.names.state] = self._pages.popleft()[0] + 1
         if self._dead_before and time.monotonic() > self._trimmed_at + TRIM_EVERY_S:
             cuts = {(topic, self._partition): at for topic, at in self._dead_before.items()}
-            topics.truncate(self._kafka, cuts)
+            topics.trim(self._kafka, cuts)
             self._dead_before, self._trimmed_at = {}, time.monotonic()
 
     def _paged(self, end_row: int, error: KafkaError | None, message: Message) -> None:
@@ -108,13 +158,9 @@ class PartitionState:
             self._dead_before[self._kafka.names.checkpoints] = offset
 
     def _read(self, topic: str) -> Iterator[tuple[int, Header, Records]]:
-        start = topics.offsets(self._kafka, [(topic, self._partition)], earliest=True)
-        with Reader(self._kafka, start) as reader:
-            for record in reader.to_end(limit=256):
-                body = unpack(record.value)
-                header = Header(*_HEADER.unpack(body[: _HEADER.size]))
-                self._check(header)
-                yield record.offset, header, np.frombuffer(body[_HEADER.size :], self._dtype)
+        for offset, header, rows in read_log(self._kafka, (topic, self._partition)):
+            self._check(header)
+            yield offset, header, np.frombuffer(rows, self._dtype)
 
     def _take(self, header: Header, rows: Records) -> Records:
         log = self.windows.log
@@ -128,19 +174,16 @@ class PartitionState:
     def _check(self, header: Header) -> None:
         names = self._kafka.names
         if header.partitions != self._partitions:
-            raise UserError(
-                f"{names.transactions} had {header.partitions} partitions and now has "
-                f"{self._partitions}, so cards have moved away from their windows. Run "
-                "`fraudstream recover`."
-            )
+            raise repartitioned(names, header.partitions, self._partitions)
         if header.row_bytes != self._dtype.itemsize:
             raise UserError(
                 f"{names.state} holds windows of another schema. Give this home a --prefix of "
                 "its own, or run `fraudstream reset`."
             )
 
-    def _incomplete(self) -> UserError:
-        return UserError(
-            f"Partition {self._partition} of {self._kafka.names.state} has lost records. Run "
-            "`fraudstream recover`, to fill the windows from the ledger."
+    def _incomplete(self) -> Incomplete:
+        names = self._kafka.names
+        return Incomplete(
+            f"Partition {self._partition} of {names.state} or {names.checkpoints} has lost "
+            "records. Run `fraudstream recover`, to fill the windows from the ledger."
         )
