@@ -21,10 +21,13 @@ from replay.drift import inject, plan_drifts
 from replay.files import read
 from replay.inference import resolve_schema
 from replay.labels import Labelling
+from training import gate
+from training.examples import prepare
 from training.first_version import train_on
 from training.metrics import average_precision
 from training.policy import Policy
 from training.recipe import load_recipe
+from training.versions import build_version
 
 DAY_2, SHIFT = 86_400, 100_000
 NEGATED = [f"V{n}" for n in (3, 4, 7, 9, 10, 11, 12, 14, 16, 17, 18)]
@@ -121,6 +124,33 @@ def broken_features():
             print(f"  {text}@{start}: named after {rows} transactions")
 
 
+def permuted_labels():
+    """The gate on the negated stream, with and without the challenger's labels permuted."""
+    champion = first_version(None, 0.0)[0].named("v1")
+    examples = prepare(SCHEMA, negated(), 0.0)
+    new = examples.time[examples.fraud & (examples.time >= SHIFT)]
+    earlier = examples[examples.time <= new[19]]
+    later = examples[(examples.time > new[19]) & (examples.time <= new[29])]
+    for seed in (None, 0, 1, 2):
+        fraud = (
+            earlier.fraud
+            if seed is None
+            else np.random.default_rng(seed).permutation(earlier.fraud)
+        )
+        challenger = build_version(
+            load_recipe("default"),
+            replace(earlier, fraud=fraud),
+            seed=0,
+            label_delay_s=0.0,
+            rule=Policy().threshold,
+        )
+        evidence = gate.judge(champion, challenger, later)
+        labels = "true labels" if seed is None else f"permutation {seed}"
+        print(
+            f"  {labels}: {'passed' if evidence.passed else 'rejected'}; {gate.summary(evidence)}"
+        )
+
+
 SCENARIOS = {
     "permuted": quiet_seeds,
     "untouched": lambda: report(DATA),
@@ -129,6 +159,7 @@ SCENARIOS = {
     "negated-fraud-only": lambda: report(negated(), SHIFT, fraud_only=True),
     "negated-1h": lambda: report(negated(), SHIFT, delay_s=3600.0),
     "broken": broken_features,
+    "permuted-labels": permuted_labels,
 }
 
 for name in sys.argv[2:] or SCENARIOS:
