@@ -14,7 +14,7 @@ from models.arrays import Floats
 from models.encoding import Encoder
 from models.features import feature_names
 from models.reasons import Attributor, Method
-from training.evaluation import CHANNELS, Result
+from training.evaluation import CHANNELS, SAMPLED_OF_A_CLASS, Result
 from training.evaluation_tables import (
     Line,
     anova_sentence,
@@ -162,6 +162,6 @@ def _feature_charts(result: Result) -> list[Chart | str]:
     return [
         chart("Feature ranking", ranking, height=height),
         chart("SHAP summary" if method == "shap" else "Contributions", summary, height=height),
-        f"The static channel on {len(shares)} test rows, about half of them frauds, by {how}. "
-        "Grey is a missing value or a category.",
+        f"The static channel on {len(shares)} test rows, up to {SAMPLED_OF_A_CLASS} of each class, "
+        f"by {how}. Grey is a missing value or a category.",
     ]
