@@ -53,7 +53,7 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def default_label_delay_s(self) -> float:
-        return 7 * DAY_S if self.merchant else 0.0
+        return 7 * DAY_S if self.merchant and self.time else 0.0
 
     def parse_time(self, value: str | float) -> float:
         """A time in the data's own terms, as seconds. A date with no zone is in `time_zone`."""
