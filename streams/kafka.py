@@ -43,7 +43,8 @@ class Kafka:
 
     @cached_property
     def admin(self) -> AdminClient:
-        return AdminClient(self._settings())
+        # It goes on asking a partition's former leader for as long as it trusts its metadata.
+        return AdminClient(self._settings() | {"metadata.max.age.ms": 1000})
 
     @cached_property
     def cluster_id(self) -> str:
@@ -91,7 +92,7 @@ class Kafka:
         own = {k: v for k, v in self.properties.items() if k in PRODUCER_PROPERTIES}
         return Producer(self._settings() | settings | own | callbacks)
 
-    def consumer(self, group: str | None = None) -> Consumer:
+    def consumer(self, group: str | None = None, **settings: Any) -> Consumer:
         """A consumer of committed records. It joins no group unless it subscribes."""
         return Consumer(
             self._settings()
@@ -108,6 +109,7 @@ class Kafka:
                 "queued.max.messages.kbytes": 32_768,
                 "socket.nagle.disable": True,
             }
+            | settings
         )
 
     def send(self, topic: str, values: Iterable[bytes]) -> None:

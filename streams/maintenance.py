@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
 from models.atomic import locked
 from models.errors import UserError
@@ -43,13 +43,13 @@ def recover(kafka: Kafka, home: Path) -> dict[int, int]:
         # 2. The group gets the offsets, which it may have let expire.
         where = topics.places(kafka, names.transactions)
         earliest, ends = topics.offsets(kafka, where, earliest=True), topics.offsets(kafka, where)
+        scored = _scored_offsets(kafka, where)
+        lost = {p[1]: earliest[p] - at for p, at in scored.items() if 0 <= at < earliest[p]}
+        starts = [
+            TopicPartition(*p, at if earliest[p] <= at <= ends[p] else earliest[p])
+            for p, at in scored.items()
+        ]
         with closing(kafka.consumer(names.scorer_group)) as group:
-            scored = _scored_offsets(kafka, group, where)
-            lost = {p[1]: earliest[p] - at for p, at in scored.items() if 0 <= at < earliest[p]}
-            starts = [
-                TopicPartition(*p, at if earliest[p] <= at <= ends[p] else earliest[p])
-                for p, at in scored.items()
-            ]
             for start in group.commit(offsets=starts, asynchronous=False):
                 if start.error:
                     raise KafkaException(start.error)
@@ -72,12 +72,9 @@ def _complete_ledger(kafka: Kafka, home: Path) -> None:
         ledger.save_progress(Progress(clock_s=progress.clock_s, cluster=kafka.cluster_id))
 
 
-def _scored_offsets(
-    kafka: Kafka, group: Consumer, where: list[topics.Place]
-) -> dict[topics.Place, int]:
+def _scored_offsets(kafka: Kafka, where: list[topics.Place]) -> dict[topics.Place, int]:
     """The group's offsets, or else the last checkpoint's. Negative where nothing was scored."""
-    committed = group.committed([TopicPartition(*place) for place in where], TIMEOUT_S)
-    scored = {(each.topic, each.partition): each.offset for each in committed}
+    scored = topics.group_offsets(kafka, kafka.names.scorer_group, where)
     for place in where:
         if scored[place] < 0:
             for _, header, _ in read_log(kafka, (kafka.names.checkpoints, place[1])):

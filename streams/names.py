@@ -28,6 +28,7 @@ class Names:
 
         self.scorer_group = f"{prefix}.scorer"
         self.trainer_group = f"{prefix}.trainer"
+        self.scorer_transactional_ids = f"{prefix}.scorer."
         self.reader_group = f"{prefix}.reader"
         """Named by consumers that keep their own place. It never has members or offsets."""
 
@@ -36,4 +37,4 @@ class Names:
         return f"{self.prefix}.ingest.{source}"
 
     def scorer_transactional_id(self, partition: int) -> str:
-        return f"{self.prefix}.scorer.{partition}"
+        return f"{self.scorer_transactional_ids}{partition}"

@@ -3,11 +3,16 @@
 from pathlib import Path
 
 from models.atomic import locked
+from models.schema import Schema
 from models.store import Store
 from streams import topics
 from streams.kafka import Kafka
 
 DEFAULT_PARTITIONS = 8
+
+
+def partitions_for(schema: Schema | None, asked: int | None) -> int:
+    return 1 if schema and not schema.card else asked or DEFAULT_PARTITIONS
 
 
 def provision(kafka: Kafka, home: Path, partitions: int | None) -> None:
@@ -24,7 +29,7 @@ def provision(kafka: Kafka, home: Path, partitions: int | None) -> None:
             note.touch()
         topics.ensure_topics(kafka, partitions or 1)
         return
-    count = (partitions or DEFAULT_PARTITIONS) if schema.card else 1
+    count = partitions_for(schema, partitions)
     with locked(note.with_suffix(".topics.lock")):
         topics.ensure_topics(kafka, count, grow=note.exists())
         note.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import closing
 from functools import cache, partial
 from typing import Any
 
@@ -15,12 +16,6 @@ from streams.kafka import TIMEOUT_S, Kafka
 from streams.names import Names
 
 log = logging.getLogger(__name__)
-_NO_COORDINATOR = (
-    KafkaError._TIMED_OUT,
-    KafkaError.NOT_COORDINATOR,
-    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
-    KafkaError.COORDINATOR_NOT_AVAILABLE,
-)
 Place = tuple[str, int]
 """A topic and one of its partitions."""
 
@@ -130,17 +125,20 @@ def empty(kafka: Kafka, where: list[Place]) -> None:
     _await(truncate(kafka, offsets(kafka, where)), "empty")
 
 
+def group_offsets(kafka: Kafka, group: str, where: list[Place]) -> dict[Place, int]:
+    """The offsets that a group has committed. Negative where it has none."""
+    with closing(kafka.consumer(group, **{"isolation.level": "read_uncommitted"})) as consumer:
+        found = consumer.committed([TopicPartition(*place) for place in where], TIMEOUT_S)
+    return {(each.topic, each.partition): each.offset for each in found}
+
+
 def group_members(kafka: Kafka, group: str) -> int:
-    deadline = time.monotonic() + TIMEOUT_S
-    while True:
-        # On a new cluster, librdkafka waits out the whole timeout if there is no coordinator yet.
-        described = kafka.admin.describe_consumer_groups([group], request_timeout=1)
-        error = described[group].exception()
-        if not error or error.args[0].code() not in _NO_COORDINATOR or time.monotonic() > deadline:
-            break
-        time.sleep(0.1)
+    # A consumer waits for the coordinator, which a new cluster lacks. The admin client would wait
+    # out its timeout, and librdkafka can abort the process when that request is retried.
+    group_offsets(kafka, group, [(kafka.names.transactions, 0)])
+    described = kafka.admin.describe_consumer_groups([group], request_timeout=TIMEOUT_S)
     _await(described, "describe the group", KafkaError.GROUP_ID_NOT_FOUND)
-    return 0 if error else len(described[group].result().members)
+    return 0 if described[group].exception() else len(described[group].result().members)
 
 
 def delete_group(kafka: Kafka, group: str) -> None:

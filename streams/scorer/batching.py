@@ -21,10 +21,6 @@ from faust.types import TP, Message
 from streams.client_settings import aiokafka_settings
 from streams.kafka import Kafka
 
-# They log each retry of an outage, with a traceback. What they give up on is `ChunkApp.failure`.
-for name in ("aiokafka", "faust", "mode", __name__):
-    logging.getLogger(name).setLevel(logging.CRITICAL)
-
 SESSION_TIMEOUT_S = 6
 MAX_FETCH_RECORDS = 4096
 
@@ -147,6 +143,9 @@ class ChunkApp(faust.App):
     BootStrategy = _ConsumerOnly
 
     def __init__(self, kafka: Kafka, resume: Callable[[], Awaitable[dict[int, int]]]) -> None:
+        # They log each retry of an outage, with a traceback. What they give up on is `failure`.
+        for name in ("aiokafka", "faust", "mode", __name__):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         super().__init__(
             kafka.names.scorer_group,
             broker="kafka://" + kafka.address.replace(",", ";"),

@@ -30,6 +30,7 @@ class Ownership:
         self.open: dict[int, Partition] = {}
         self.failure: BaseException | None = None
         """Why the scorer has to end."""
+        self.standing_by = False
         self._owned: set[int] = set()
         self._dropped: list[Partition] = []
         self._setbacks = Counter[int]()
@@ -73,7 +74,7 @@ class Ownership:
         self._retry_at = time.monotonic() + RETRY_S
         hopeless = self._setbacks[number] >= ATTEMPTS
         if isinstance(error, KafkaException):
-            cause = f"Partition {number} could not commit: {error.args[0].str()}. Nothing is lost"
+            cause = f"Partition {number} was interrupted: {error.args[0].str()}. Nothing is lost"
             if hopeless:
                 self.failure = UserError(
                     f"{cause}. Check that Kafka runs and allows what `fraudstream topics` lists, "
@@ -92,7 +93,9 @@ class Ownership:
         await self._close_dropped()
 
     async def _own(self, generation: int, owned: set[int]) -> None:
-        self._owned = owned
+        if not (owned or self.standing_by):
+            log.info("Standing by: the other scorers have all the partitions.")
+        self._owned, self.standing_by = owned, not owned
         self.drop(*self.open.keys() - owned)
         # If we missed a generation, another scorer may have moved any partition on.
         if generation - self._generation not in (0, 1):

@@ -104,9 +104,9 @@ class Scorer:
                 ownership.drop(app.out_of_range.pop())  # Opening it again says what is wrong.
             if task.done() and app.in_group:
                 # Faust does not call `_resume` when it is left with no partition.
-                if ownership.retry_due or (app.unassigned and ownership.open):
+                if ownership.retry_due or (app.unassigned and not ownership.standing_by):
                     task = asyncio.ensure_future(self._reopen())
-                elif ownership.whole or app.unassigned:
+                elif ownership.whole:
                     self._service.beat()
             self._catch_up()
             self._warming.release()

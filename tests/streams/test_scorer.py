@@ -75,7 +75,7 @@ def test_each_bad_record_is_a_dead_letter_and_harms_no_other(live, cards_file):
     assert decisions.score["good"] == pytest.approx(live.scored(alone).score["good"], abs=1e-6)
 
 
-def test_aborted_input_is_not_scored(live, cards_file):
+def test_aborted_input_is_not_scored_and_compressed_input_is(live, cards_file):
     topic = live.context.kafka().names.transactions
     producer = Producer(
         {
@@ -91,8 +91,15 @@ def test_aborted_input_is_not_scored(live, cards_file):
         producer.produce(topic, json.dumps(message), message["card"])
         producer.flush(30)
         producer.abort_transaction(30) if name == "aborted" else producer.commit_transaction(30)
+    codecs = ["gzip", "snappy", "lz4", "zstd"]
+    for codec in codecs:
+        settings = {"compression.type": codec, "partitioner": "murmur2"}
+        producer = Producer({"bootstrap.servers": live.bootstrap, **settings})
+        # A batch that would not shrink is sent uncompressed.
+        producer.produce(topic, json.dumps(message | {"id": codec}) + " " * 999, message["card"])
+        producer.flush(30)
     live.serve("scorer")
-    assert list(live.decisions(2).index) == ["kept", "kept too"]
+    assert list(live.decisions(6).index) == ["kept", "kept too", *codecs]
 
 
 def test_a_scorer_with_no_model_waits_and_then_scores(tmp_path, bootstrap, prefix, cards_file):
