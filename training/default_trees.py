@@ -57,7 +57,9 @@ class DefaultTrees(Classifier):
             "seed": self.seed,
             "nthread": 1,
         }
-        data = xgboost.QuantileDMatrix(X, y, weight=weight, nthread=1)
+        # Bins cut by weight would put the frauds and the hard rows together in one coarse bin.
+        bins = xgboost.QuantileDMatrix(X, nthread=1)
+        data = xgboost.QuantileDMatrix(X, y, weight=weight, nthread=1, ref=bins)
         self.booster_ = _with_usual_way(xgboost.train(settings, data, self.trees), X)
         self.n_features_in_, self.forest_ = X.shape[1], []
         if self.extra_trees:
