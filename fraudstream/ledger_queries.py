@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from training.ledger import stream_folder
 
-CARD_ROWS = 15
+EARLIER_ROWS, LATER_ROWS = 12, 2
 ATTEMPTS = 5
 
 
@@ -47,14 +47,16 @@ class LedgerQueries:
         return self._of("verdicts", "id, fraud, time", ids)
 
     def card(self, card: str, time_s: float, span_s: float) -> list[dict[str, Any]]:
-        """The card's transactions nearest to a time, latest first."""
+        """The card's transactions up to a time, and the next few, latest first."""
         found = self._ask(
             "everything",
             f"""SELECT * FROM (
                 SELECT DISTINCT ON (id, time) id, time, merchant, amount, score, alert, label
                 FROM shelf WHERE card = $1 AND time BETWEEN $2 - $3 AND $2 + $3
-                ORDER BY abs(time - $2), model = '' LIMIT {CARD_ROWS}
-            ) ORDER BY time DESC""",
+                ORDER BY model = ''
+            ) QUALIFY row_number() OVER (PARTITION BY time > $2 ORDER BY abs(time - $2))
+                <= if(time > $2, {LATER_ROWS}, {EARLIER_ROWS})
+            ORDER BY time DESC""",
             (card, time_s, span_s),
         )
         return found.to_pylist() if found else []
@@ -95,7 +97,7 @@ class LedgerQueries:
                         paths, filename=True, file_row_number=True, hive_partitioning=False
                     )
                     cursor.register("shelf", rows)
-                    return cursor.execute(query, values).to_arrow_table()
+                    return cursor.sql(query, params=values).to_arrow_table()
             except duckdb.IOException:
                 if attempt == ATTEMPTS or all(Path(path).exists() for path in paths):
                     raise

@@ -12,6 +12,9 @@ from models.schema import Schema
 from models.store import Active, Store
 from training.ledger import Ledger
 
+_NO_TIME_S = -1e15
+"""Until it trusts a transaction's time, the monitor's clock stands far below this."""
+
 
 class Overview(msgspec.Struct):
     services: list[Member]
@@ -19,7 +22,8 @@ class Overview(msgspec.Struct):
     schema: Schema | None = None
     clock_s: float | None = None
     """The monitor's event time."""
-    rules: int = 0
+    rules: int | None = 0
+    """None while the file is broken."""
     problems: list[str] = []
 
 
@@ -29,9 +33,11 @@ def overview(home: Path, prefix: str) -> Overview:
         found.active = store.active()
         if found.active:
             found.schema = schema = _schema(home, found.active.model)
-            found.clock_s = Ledger(home, prefix, schema).progress().clock_s
+            clock_s = Ledger(home, prefix, schema).progress().clock_s
+            found.clock_s = clock_s if clock_s is not None and clock_s > _NO_TIME_S else None
             if (path := home / RULES_FILE).exists():
-                found.rules = _rule_count(home, schema, path.stat().st_ctime_ns)
+                found.rules, problems = _checked_rules(home, schema, path.stat().st_ctime_ns)
+                found.problems += problems
     except (UserError, OSError) as error:
         found.problems.append(str(error))
     return found
@@ -43,8 +49,8 @@ def _schema(home: Path, model: str) -> Schema:
 
 
 @lru_cache(1)
-def _rule_count(home: Path, schema: Schema, _changed_ns: int) -> int:
+def _checked_rules(home: Path, schema: Schema, _changed_ns: int) -> tuple[int | None, list[str]]:
     try:
-        return len(read_rules(home, schema)[0])
+        return len(read_rules(home, schema)[0]), []
     except UserError as error:
-        raise UserError(f"{error} Scorers keep the last sound rules.") from None
+        return None, [f"{error} Scorers keep the last sound rules."]

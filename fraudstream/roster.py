@@ -3,11 +3,12 @@
 The files are in the format of Prometheus's file-based discovery.
 """
 
+import logging
 import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -15,6 +16,7 @@ import msgspec
 
 from models.atomic import is_locked, locked
 
+log = logging.getLogger(__name__)
 SERVICES = ("scorer", "monitor", "trainer", "dashboard")
 STALLED_AFTER_S = 30.0
 _NEVER = (0, 0)
@@ -60,14 +62,16 @@ def present(
     labels |= {"__meta_pid": str(os.getpid()), "__meta_url": url or ""}
     # It is locked before it has its name, or another process could sweep it away as dead.
     draft = path.with_suffix(".draft")
-    with locked(draft):
-        draft.write_bytes(msgspec.json.encode([_Target((metrics,), labels)]))
-        os.utime(draft, _NEVER)
-        draft.rename(path)
+    with ExitStack() as held:
         try:
-            yield Presence(path)
-        finally:
-            path.unlink(missing_ok=True)
+            held.enter_context(locked(draft))
+            held.callback(draft.unlink, missing_ok=True)
+            draft.write_bytes(msgspec.json.encode([_Target((metrics,), labels)]))
+            os.utime(draft, _NEVER)
+            held.callback(draft.rename(path).unlink, missing_ok=True)
+        except OSError as error:  # A full disk is no reason not to score.
+            log.warning("`status` will not show this %s: %s.", service, error.strerror)
+        yield Presence(path)
 
 
 def members(home: Path, prefix: str) -> list[Member]:

@@ -9,9 +9,11 @@ from fraudstream.ledger_queries import LedgerQueries
 from fraudstream.overview import overview
 from fraudstream.roster import SERVICES
 from fraudstream.terminal import plain, table_text
+from streams.kafka import Kafka
 
 
-def status_figures(home: Path, prefix: str, flow: Flow, measure_s: float) -> dict[str, Any]:
+def status_figures(home: Path, kafka: Kafka, flow: Flow, measure_s: float) -> dict[str, Any]:
+    prefix = kafka.names.prefix
     first, deadline, samples = flow.read(), time.monotonic() + measure_s, []
     while (left_s := deadline - time.monotonic()) > 0:
         if sample := flow.sample_latency_ms(left_s):
@@ -20,6 +22,7 @@ def status_figures(home: Path, prefix: str, flow: Flow, measure_s: float) -> dic
     decided, labelled = LedgerQueries(home, prefix).coverage()
     schema, clock_s = found.schema, found.clock_s
     return {
+        "kafka": kafka.address,
         "model": found.active and found.active.model,
         "pinned": bool(found.active and found.active.pinned),
         "lag": last.lag,
@@ -39,6 +42,7 @@ def status_text(figures: dict[str, Any]) -> str:
     latency, coverage = figures["latency"], figures["label_coverage"]
     model = figures["model"] or "none: run `fraudstream train FILE`"
     facts = {
+        "Kafka": figures["kafka"],
         "Model": model + ", pinned" * figures["pinned"],
         "Throughput": f"{figures['throughput']:,.0f} transactions a second",
         "Lag": f"{figures['lag']:,} waiting",
@@ -51,7 +55,7 @@ def status_text(figures: dict[str, Any]) -> str:
         "Label coverage": "the ledger has no transaction yet"
         if coverage is None
         else f"{coverage:.1%}: {figures['labelled']:,} of {figures['transactions']:,} transactions",
-        "Rules": figures["rules"],
+        "Rules": "the last sound ones" if figures["rules"] is None else figures["rules"],
     }
     services: list[tuple[object, ...]] = [
         (m.service, m.state, m.host, m.pid, m.metrics, m.url or "") for m in figures["services"]

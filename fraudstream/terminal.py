@@ -45,7 +45,7 @@ class LiveTable:
         }
         widths = [*self._widths.values(), 0]
         room = max(shutil.get_terminal_size().columns, sum(widths) + 2 * len(widths) + 30)
-        lines = [cells.values()] if before == self._widths else [cells.keys(), cells.values()]
+        lines = [list(cells)] * (before != self._widths) + [list(cells.values())]
         texts = ("  ".join(map(str.ljust, line, widths)) for line in lines)
         return "\n".join(text if len(text) <= room else text[: room - 1] + "…" for text in texts)
 

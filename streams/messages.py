@@ -27,6 +27,8 @@ class Label(msgspec.Struct, gc=False, omit_defaults=True):
 
 
 class Decision(msgspec.Struct, gc=False):
+    """The one outcome of a sound transaction. Scores are probabilities of fraud."""
+
     id: str
     time: Time
     score: float
@@ -41,6 +43,8 @@ class Decision(msgspec.Struct, gc=False):
 
 
 class Reason(msgspec.Struct):
+    """A feature's share in a score. `text` says its value in plain words."""
+
     feature: str
     value: float | str | None
     contribution: float
@@ -48,6 +52,8 @@ class Reason(msgspec.Struct):
 
 
 class Alert(Decision, kw_only=True):
+    """A decision to alert, with its reasons."""
+
     threshold: float
     channel: str
     amount: float | None

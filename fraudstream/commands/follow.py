@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import select
 import sys
 from collections.abc import Callable, Iterator
@@ -74,10 +75,13 @@ def _follow(
             log.warning("%s", NO_MODEL)
         if not from_beginning:
             log.info("Following %s from now on. --from-beginning shows what came before.", topic)
-        for record in islice(reader.to_end() if to_end else forever(reader), count):
-            print(
-                record.value.decode() if as_json else line(orjson.loads(record.value)), flush=True
-            )
+        try:
+            for record in islice(reader.to_end() if to_end else forever(reader), count):
+                text = record.value.decode() if as_json else line(orjson.loads(record.value))
+                print(text, flush=True)
+        except BrokenPipeError:
+            # The reader has what it wanted, as with `head`. What is left unflushed goes nowhere.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _reader_left() -> bool:

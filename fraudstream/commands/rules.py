@@ -63,6 +63,7 @@ def snooze(context: Context, card: str, until: str | None, duration: str | None)
     fraudstream rules snooze c001234 --until 2026-03-01
     """
     from fraudstream.inputs import tokens
+    from fraudstream.overview import overview
     from fraudstream.terminal import plain, print_json
     from models import rules
 
@@ -71,7 +72,7 @@ def snooze(context: Context, card: str, until: str | None, duration: str | None)
         raise UserError("Give either --until T or --for DURATION.")
     if until is not None:
         until_s = schema.parse_time(until)
-    elif (clock_s := context.ledger(schema).progress().clock_s) is None:
+    elif (clock_s := overview(context.home, context.names.prefix).clock_s) is None:
         raise UserError("The stream has no time yet, since nothing was scored. Give --until T.")
     else:
         until_s = clock_s + parse_duration(duration or "")

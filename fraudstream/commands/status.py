@@ -28,10 +28,12 @@ def status(context: Context, watch: bool) -> None:
     from fraudstream.status import status_figures, status_text
     from fraudstream.terminal import print_json
 
-    def measure() -> dict[str, Any]:
-        return status_figures(context.home, context.names.prefix, flow, MEASURE_S)
+    kafka = context.kafka()
 
-    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(Flow(context.kafka())) as flow:
+    def measure() -> dict[str, Any]:
+        return status_figures(context.home, kafka, flow, MEASURE_S)
+
+    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(Flow(kafka)) as flow:
         if context.json:
             print_json(measure())
             while watch:

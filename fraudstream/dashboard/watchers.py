@@ -150,6 +150,7 @@ class Watchers:
     def _judge(self) -> float:
         service, started = self._service, time.thread_time()
         if not self._watched:
+            self.read.discard("ledger")
             return 0
         if service.store.active():
             champion = service.store.champion()

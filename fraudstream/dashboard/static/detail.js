@@ -2,11 +2,9 @@
 
 import { get, post } from "./api.js";
 import * as format from "./format.js";
-import { $, chip, confirmed, draw, empty, h, table, toast } from "./page.js";
+import { $, chip, confirmed, draw, empty, fill, h, table, toast } from "./page.js";
 
-const CHANNELS = {
-  both: "both channels", static: "the static channel", sequence: "the sequential channel", rule: "a rule",
-};
+const CHANNELS = { both: "both", static: "static", sequence: "sequential", rule: "neither" };
 const METHODS = {
   shap: "exact SHAP values", "tree-path": "estimated from the trees' paths",
   occlusion: "estimated by occlusion", deviation: "estimated from distance to the usual",
@@ -53,7 +51,7 @@ function reasons() {
   const most = Math.max(...alert.reasons.map((reason) => Math.abs(reason.contribution)));
   return h("ul.reasons", {}, alert.reasons.map((reason) => h("li", { title: reason.feature },
     h("span", {}, reason.text || `${reason.feature} is ${reason.value}`),
-    h("meter", { value: Math.max(reason.contribution, 0) / most || 0 }),
+    fill(h("div.bar", {}), Math.max(reason.contribution, 0) / most || 0),
     h("span.number", {}, format.signed(reason.contribution)))));
 }
 
@@ -77,7 +75,7 @@ function drawDetail() {
     const facts = {
       Card: alert.card, Merchant: alert.merchant, Time: format.time(alert.time), Id: alert.id,
       Score: `${format.score(alert.score)} (threshold ${format.short(alert.threshold)})`,
-      Model: alert.model, "Raised by": CHANNELS[alert.channel], Rule: alert.rule,
+      Model: alert.model, Channel: CHANNELS[alert.channel], Rule: alert.rule,
     };
     const fact = ([name, value]) => value && h("div", {}, h("dt", {}, name), h("dd", {}, value));
     return [

@@ -2,7 +2,7 @@
 
 import { sparkline, timeChart } from "./charts.js";
 import * as format from "./format.js";
-import { $ } from "./page.js";
+import { $, fill } from "./page.js";
 
 const FRESH_S = 20;
 const sparks = ["throughput", "lag", "latency"].map((name) => sparkline($(`#${name} .spark`)));
@@ -12,7 +12,8 @@ const moneyChart = timeChart($("#money-chart"), [["Caught", "good"], ["Missed", 
 function tile(name, value, note, share) {
   $(`#${name} b`).textContent = value;
   $(`#${name} p`).textContent = note;
-  Object.assign($(`#${name} meter`) ?? {}, { hidden: share == null, value: share ?? 0 });
+  const bar = $(`#${name} .bar`);
+  if (bar) fill(bar, share).hidden = share == null;
 }
 
 export function flowIsFresh({ points, now }) {

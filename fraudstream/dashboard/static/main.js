@@ -25,12 +25,13 @@ function drawHeader(state) {
   draw($("#services"), services, () => services.map(([name, count, worst]) =>
     h(`li.${{ healthy: "up", starting: "starting" }[worst] ?? "down"}`, {},
       count > 1 ? `${count} ${name}s` : name, worst !== "healthy" && ` ${worst}`)));
-  $("#stream-time").textContent = [
-    state.prefix,
+  const facts = [
+    `${state.prefix}.*`,
     state.active && `model ${state.active.model}`,
     state.rules && `${format.whole(state.rules)} rule${state.rules > 1 ? "s" : ""}`,
     state.clock_s != null && `stream time ${format.ownTime(state.clock_s, state.schema)}`,
-  ].filter(Boolean).join("  ·  ");
+  ].filter(Boolean);
+  draw($("#facts"), facts, () => facts.map((fact) => h("span", {}, fact)));
 
   const notices = [...state.problems];
   if (state.points.length && !flowIsFresh(state) && !notices.length) {

@@ -23,6 +23,11 @@ export function draw(element, data, build) {
 export const empty = (title, text) => h("div.empty", {}, h("strong", {}, title), h("p", {}, text));
 export const chip = (text, tone) => h(tone ? `span.chip.${tone}` : "span.chip", {}, text);
 
+export function fill(bar, share) {
+  bar.style.setProperty("--share", `${100 * share}%`);
+  return bar;
+}
+
 // A column is [title, class, cell].
 export function table(columns, rows, properties = () => ({})) {
   const head = columns.map(([title, kind]) => h(`th.${kind}`, { scope: "col" }, title));
