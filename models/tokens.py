@@ -6,6 +6,7 @@ import re
 import secrets
 import tempfile
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -13,38 +14,65 @@ from models.errors import UserError
 
 KEY_FILE = "token.key"
 KEY_VARIABLE = "FRAUDSTREAM_TOKEN_KEY"
+TOKEN_PREFIX = "tok_"
 _MIN_KEY_BYTES = 16
 _GAP = r"[\s\-\u2010-\u2015]"
 _GROUPS = r"\d{1,3}(?:[,.]\d{3}){3,6}|\d{4}(?:\.\d{4}){3}"
 # A spreadsheet puts an apostrophe before digits kept as text, and a float column puts .0 after.
 _CARD_NUMBER = re.compile(rf"\s*'?((?:\d{_GAP}*){{11,18}}\d|{_GROUPS})(?:\.00?)?\s*")
 _LONG_DIGITS = re.compile(rf"\d(?:{_GAP}?\d){{11,}}|{_GROUPS}")
+_ISSUED = re.compile(
+    r"4\d{12}(?:\d{3}){0,2}"  # Visa
+    r"|(?:5[1-5]|2[2-7])\d{14}"  # Mastercard, Mir
+    r"|3[47]\d{13}"  # American Express
+    r"|3[0689]\d{12}"  # Diners Club
+    r"|(?:3[05689]|5[06-8]|6\d|8[12])\d{14,17}"  # JCB, Maestro, Discover, UnionPay, RuPay
+)
+# Digits that touch a letter are part of something else, such as a hash.
+_INSIDE = re.compile(
+    r"(?<![^\W_])(?:\d{13,19}|\d{4}(?:[ -]\d{4}){3}|\d{4}[ -]\d{6}[ -]\d{4,5})(?![^\W_])"
+)
+
+
+def card_digits(text: str) -> str:
+    """The 12 to 19 digits that the text is, without spaces or dashes. Else it is empty."""
+    if len(text) < 12:
+        return ""
+    if not text.isdecimal():
+        match = _CARD_NUMBER.fullmatch(text)
+        text = "".join(filter(str.isdecimal, match[1])) if match else ""
+    return text if 12 <= len(text) <= 19 else ""
 
 
 def is_card_number(text: str) -> bool:
-    """Whether the text is 12 to 19 digits, with or without spaces or dashes between them."""
-    return len(text) >= 12 and 12 <= len(_digits(text)) <= 19
+    """Whether the text, given as a card, may be a real card's number."""
+    return bool(card_digits(text))
 
 
 def passes_luhn(text: str) -> bool:
     """Whether the text is a card number with a right check digit, as 1 in 10 other ids are."""
-    if not is_card_number(text):
-        return False
-    digits = [int(digit) for digit in reversed(_digits(text))]
+    digits = [int(digit) for digit in reversed(card_digits(text))]
     doubled = (2 * digit - 9 * (digit > 4) for digit in digits[1::2])
-    return (sum(digits[::2]) + sum(doubled)) % 10 == 0
+    return bool(digits) and (sum(digits[::2]) + sum(doubled)) % 10 == 0
+
+
+def is_issued_number(text: str) -> bool:
+    """Whether the text also has the first digits and the length of a card network's numbers."""
+    return bool(_ISSUED.fullmatch(card_digits(text))) and passes_luhn(text)
+
+
+def holds_issued_number(text: str) -> bool:
+    return len(text) > 12 and _holds_issued_number(text)
+
+
+@lru_cache(2**16)
+def _holds_issued_number(text: str) -> bool:
+    return is_issued_number(text) or any(map(is_issued_number, _INSIDE.findall(text)))
 
 
 def masked(text: str) -> str:
     """The text for a message or a log, without anything that may be a card number."""
     return _LONG_DIGITS.sub(lambda match: re.sub(r"\d", "#", match[0]), text)
-
-
-def _digits(text: str) -> str:
-    if text.isdecimal():
-        return text
-    match = _CARD_NUMBER.fullmatch(text)
-    return "".join(filter(str.isdecimal, match[1])) if match else ""
 
 
 class Tokens:
@@ -54,9 +82,17 @@ class Tokens:
         self._key = key
 
     def __call__(self, card: str) -> str:
-        if not is_card_number(card):
+        if not (digits := card_digits(card)):
             return card
-        return "tok_" + hmac.digest(self._key, _digits(card).encode(), "sha256")[:12].hex()
+        return TOKEN_PREFIX + hmac.digest(self._key, digits.encode(), "sha256")[:12].hex()
+
+    def within(self, text: str) -> str:
+        """A merchant or a category, with a token in place of each number that was issued."""
+        if not holds_issued_number(text):
+            return text
+        if is_issued_number(text):
+            return self(text)
+        return _INSIDE.sub(lambda m: self(m[0]) if is_issued_number(m[0]) else m[0], text)
 
     @classmethod
     def of_home(cls, home: Path) -> Self:

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from models.arrays import Flags, Ints
 from models.errors import UserError
+from models.texts import PADDING
 from models.tokens import masked
 from replay.layout import name_key
 
-_PADDING = " \t\r\n\0\xa0\u200b\u200e\u200f\u202f\u3000\ufeff"
 _TOTAL = r"(?i:(?:grand |sub)?total|sum).*"
 
 Cells = Any
@@ -63,7 +63,7 @@ def to_text(cells: Cells) -> Cells:
         texts = cells.cast(pa.string())
     except pa.ArrowException:  # lists, records, raw bytes
         texts = pa.array([str(cell or "") for cell in cells.to_pylist()], pa.string())
-    return pc.utf8_trim(texts, _PADDING).fill_null("")
+    return pc.utf8_trim(texts, PADDING).fill_null("")
 
 
 @dataclass(frozen=True)
@@ -134,16 +134,18 @@ class Table:
 
     def convert(self, block: Block, place: int, parse: Callable[[Cells], Any]) -> Any:
         """Parse one column of a block. A bad cell is reported by its row and column."""
-        cells = block.columns[place]
         try:
-            return parse(cells)
+            return parse(block.columns[place])
         except BadCell as bad:
-            value = masked(to_text(cells[bad.index : bad.index + 1])[0].as_py())
-            shown = repr(value[:40] + "…" * (len(value) > 40)) if value else "an empty cell"
-            where = f"row {block.lines[bad.index]}, column {masked(self.names[place])!r}"
-            first = to_text(block.columns[0][bad.index : bad.index + 1])
-            totals = " If this row holds totals, remove it." * bool(matches(first, _TOTAL)[0])
-            raise UserError(f"{self.path}, {where}: {shown} {bad.cause}{totals}") from None
+            raise self.error(block, place, bad) from None
+
+    def error(self, block: Block, place: int, bad: BadCell) -> UserError:
+        value = masked(to_text(block.columns[place][bad.index : bad.index + 1])[0].as_py())
+        shown = repr(value[:40] + "…" * (len(value) > 40)) if value else "an empty cell"
+        where = f"row {block.lines[bad.index]}, column {masked(self.names[place])!r}"
+        first = to_text(block.columns[0][bad.index : bad.index + 1])
+        totals = " If this row holds totals, remove it." * bool(matches(first, _TOTAL)[0])
+        return UserError(f"{self.path}, {where}: {shown} {bad.cause}{totals}")
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:

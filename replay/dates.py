@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from models.arrays import Flags, Floats, Ints
 from models.durations import DAY_S
+from models.epochs import epoch_micros
 from models.schema import DateOrder
 from replay.cells import Cells, matches, refuse, to_flags, to_text
 from replay.numbers import decimal_marks, look_like_numbers, parse_numbers
@@ -139,10 +140,8 @@ def _days(fields: Cells, order: Callable[[], str | None]) -> Ints:
 def _from_counts(counts: Floats, zone: str) -> Floats:
     """Dates saved as numbers, whose size shows the unit: spreadsheet days, or Unix time."""
     serial = (counts >= _SERIAL_DAYS[0]) & (counts < _SERIAL_DAYS[1])
-    micros = np.where(serial, np.round((counts - _SERIAL_1970) * DAY_S, 3) * 1e6, np.nan)
-    for per_second in (1, 1e3, 1e6):
-        fits = (counts >= 6e8 * per_second) & (counts < 4e9 * per_second)
-        micros = np.where(fits, counts * (1e6 / per_second), micros)
+    serial_micros = np.round((counts - _SERIAL_1970) * DAY_S, 3) * 1e6
+    micros = np.where(serial, serial_micros, epoch_micros(counts))
     refuse(np.isnan(micros), _NOT_A_DATE)
     return _seconds(np.round(micros).astype(np.int64), serial, zone)
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from models.arrays import Ints, Texts
+from models import exposure
+from models.arrays import Floats, Ints, Texts
 from models.errors import UserError
 from models.schema import Schema
-from models.tokens import Tokens
+from models.tokens import TOKEN_PREFIX, Tokens
 from models.transactions import UNKNOWN, Dataset, Transactions, text_keys
 from replay import words
-from replay.cells import Block, Cells, Table
+from replay.cells import BadCell, Block, Cells, Table
 from replay.formats import BLOCK_ROWS, open_table
 from replay.label_files import read_labels
 from replay.numbers import decimal_marks, parse_numbers
@@ -30,16 +31,22 @@ KEPT_CELLS = 12_000_000
 class Stream:
     """A file that has been checked to its end. Iterate over it, any number of times."""
 
-    rows: int
-    first_time: float
-    last_time: float
+    times: Floats
     batches: Callable[[], Iterator[Dataset]]
 
     def __iter__(self) -> Iterator[Dataset]:
         return self.batches()
 
     def __len__(self) -> int:
-        return self.rows
+        return len(self.times)
+
+    @property
+    def first_time(self) -> float:
+        return float(self.times[0])
+
+    @property
+    def last_time(self) -> float:
+        return float(self.times[-1])
 
 
 def fits(path: Path, schema: Schema) -> bool:
@@ -76,7 +83,6 @@ def stream(path: Path, schema: Schema, tokens: Tokens) -> Stream:
         if part.row[-1] >= most_rows:
             kept.clear()
     unique, time = reader.unique(np.concatenate(keys), np.concatenate(lines)), np.concatenate(times)
-    extent = len(time), float(time.min()), float(time.max())
 
     def again() -> Iterator[Dataset]:
         rows = 0
@@ -91,8 +97,8 @@ def stream(path: Path, schema: Schema, tokens: Tokens) -> Stream:
     if schema.shuffle or (np.diff(time) < 0).any():
         whole = reader.whole(kept or list(again()), unique)
         starts = range(0, len(whole), BLOCK_ROWS)
-        return Stream(*extent, lambda: (whole[start : start + BLOCK_ROWS] for start in starts))
-    return Stream(*extent, lambda: (reader.named(part, unique) for part in kept or again()))
+        return Stream(whole.transactions.time, lambda: (whole[i : i + BLOCK_ROWS] for i in starts))
+    return Stream(time, lambda: (reader.named(part, unique) for part in kept or again()))
 
 
 class _Reader:
@@ -164,10 +170,10 @@ class _Reader:
         numeric = np.empty((len(schema.numeric), len(rows)))
         for column, name in zip(numeric, schema.numeric, strict=True):
             place = self.places[name]
-            column[:] = convert(place, partial(parse_numbers, mark=self.marks[place]))
+            column[:] = convert(place, partial(_parse_measures, mark=self.marks[place]))
         categorical = np.empty((len(rows), len(schema.categorical)), object)
         for column, name in zip(categorical.T, schema.categorical, strict=True):
-            column[:] = texts(name, partial(words.parse_categories, tokens=self.tokens))
+            column[:] = texts(name, partial(words.parse_categories, hide=self.tokens.within))
         label = np.full(len(rows), UNKNOWN, np.int8)
         if self.label is not None:
             values = {"fraud": schema.fraud_values, "genuine": schema.genuine_values}
@@ -175,9 +181,29 @@ class _Reader:
         transactions = Transactions(
             id=texts(schema.id, words.parse_ids),
             time=self.time(block) if self.time else rows.astype(np.float64),
-            card=texts(schema.card, partial(words.parse_cards, tokens=self.tokens)),
-            merchant=texts(schema.merchant, words.parse_merchants),
+            card=texts(schema.card, partial(words.parse_cards, hide=self.tokens)),
+            merchant=texts(schema.merchant, partial(words.parse_keys, hide=self.tokens.within)),
             numeric=np.ascontiguousarray(numeric.T),
             categorical=categorical,
         )
+        if schema.card:
+            self._check_own_numbers(block, transactions, self.places[schema.card])
         return Dataset(transactions, label, rows)
+
+    def _check_own_numbers(self, block: Block, parsed: Transactions, card: int) -> None:
+        if not any(text.startswith(TOKEN_PREFIX) for text in set(parsed.card.tolist())):
+            return
+        cards = words.parse_keys(block.columns[card]).tolist()
+        names = (self.schema.id, self.schema.merchant, *self.schema.categorical)
+        columns = [texts.tolist() for texts in (parsed.id, parsed.merchant, *parsed.categorical.T)]
+        if found := exposure.own_numbers(cards, columns):
+            row, column = min(found)
+            bad = BadCell(row, "holds the number of its row's card. Remove the number from it.")
+            raise self.table.error(block, self.places[names[column] or ""], bad)
+
+
+def _parse_measures(cells: Cells, mark: str | None) -> Floats:
+    numbers = parse_numbers(cells, mark)
+    if places := exposure.among_numbers(numbers):
+        raise BadCell(places[0], words.EXPOSED)
+    return numbers

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from models.arrays import Floats, Ints
 from models.errors import UserError
 from models.schema import Schema
+from models.texts import FRAUD_WORDS, GENUINE_WORDS
 from models.transactions import FRAUD, UNKNOWN
 from replay import words
 from replay.cells import listed, matches, to_text
@@ -118,7 +119,7 @@ class _Inference:
             if name := getattr(choices, part):
                 try:
                     survey.table.convert(
-                        survey.block.first(1000), survey.places[name], words.id_text
+                        survey.block.first(1000), survey.places[name], words.parse_keys
                     )
                 except UserError as error:
                     self.questions[part] = self._as_question(error)
@@ -195,7 +196,7 @@ class _Inference:
         if set(found) == {"t", "f"} and not fraud:
             fraud = ["t"]
         others = sorted(set(found) - set(fraud))
-        usual = set(found) & {*words.FRAUD_WORDS, *words.GENUINE_WORDS}
+        usual = set(found) & {*FRAUD_WORDS, *GENUINE_WORDS}
         # Beside both usual words, a rare third value is a slip, which is reported by its row.
         slips = len(usual) > 1 and sum(found[word] for word in usual) > 0.99 * sum(found.values())
         if not fraud and (genuine or (len(usual) < len(found) and not slips)):

@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, grouped thousands, currency signs."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -8,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from models.arrays import Flags, Floats
+from models.texts import MISSING_WORDS
 from models.transactions import MAX_MAGNITUDE
 from replay.cells import Cells, is_number, matches, refuse, to_text
 
-MISSING = r"(?i:|na|n/a|#n/a|<na>|nan|nat|null|none|\\n|[-?.–—])"  # noqa: RUF001
+MISSING = f"(?i:|{'|'.join(map(re.escape, MISSING_WORDS))})"
 _CURRENCY = r"(?:\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD)"
 _CLEANING = (
     (r"^'|^=\"|\"$", ""),

@@ -24,8 +24,8 @@ def between(whole: Stream, schema: Schema, start: str | None, until: str | None)
             if end < len(batch):
                 return
 
-    times = [batch.transactions.time for batch in batches()]
-    if not times:
+    first, end = whole.times.searchsorted([from_s, until_s]).tolist()
+    if first >= end:
         first, last = map(schema.format_time, (whole.first_time, whole.last_time))
         raise UserError(f"No row lies in that period. The file's times run from {first} to {last}.")
-    return Stream(sum(map(len, times)), float(times[0][0]), float(times[-1][-1]), batches)
+    return Stream(whole.times[first:end], batches)

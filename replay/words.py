@@ -1,73 +1,75 @@
 """The cells that stay text (ids, cards, merchants and categories), and labels."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from models.arrays import Texts
-from models.tokens import Tokens, passes_luhn
+from models.arrays import Ints, Texts
+from models.texts import FRAUD_WORDS, GENUINE_WORDS, category_texts, key_texts, plain_texts, rounded
+from models.tokens import is_issued_number
 from models.transactions import FRAUD, GENUINE, MAX_TEXT, UNKNOWN
-from replay.cells import Cells, listed, matches, refuse, to_text
-from replay.numbers import MISSING
+from replay.cells import BadCell, Cells, listed, matches, refuse, to_text
 
-FRAUD_WORDS = ("1", "true", "yes", "y", "fraud", "fraudulent", "chargeback", "wahr", "vrai")
-GENUINE_WORDS = (
-    *("0", "false", "no", "n", "genuine", "legit", "legitimate", "normal", "falsch", "faux"),
-    *("not fraud", "not_fraud", "non-fraud", "no fraud"),
+EXPOSED = (
+    "looks like a real card number, which would reach topics and the ledger. Remove it: only a "
+    "card, a merchant or a category can become a token."
 )
 _ROUNDED = (
     "is an id that a spreadsheet rounded, and its digits are lost. Export the data again with "
     'this column as text, or train without it: set its part to "" in the schema.'
 )
-# NA, None and - are left out: each can be a category of its own, like Namibia.
-_NO_CATEGORY = r"(?i:#n/a|<na>|nan|null|\\n)"
+Spelling = Callable[[Sequence[str]], list[str]]
 
 
-def plain_text(cells: Cells) -> Cells:
-    """The text without what programs wrap around digits: `'123`, `="123"` and `123.0`."""
-    texts = to_text(cells)
-    if matches(texts, r"['=].*|.*[.,]0+").any():
-        pattern = r"^(?:'([\d -]+)|=\"(.*)\"|(-?\d+)[.,]0{1,2})$"
-        texts = pc.replace_substring_regex(texts, pattern, r"\1\2\3")
-    return texts
+def plain_text(cells: Cells, spelling: Spelling = plain_texts) -> Cells:
+    distinct, codes = _distinct(cells, spelling)
+    return pa.array(distinct, pa.string()).take(codes)
 
 
 def parse_ids(cells: Cells) -> Texts:
-    texts = id_text(cells)
-    refuse(pc.equal(texts, ""), "is no id, and every row needs one. Fill it in.")
-    ids: Texts = texts.to_numpy(zero_copy_only=False)
-    return ids
+    texts = _short(to_text(cells))
+    ids = plain_texts(texts.to_numpy(zero_copy_only=False).tolist())
+    if "" in ids:
+        raise BadCell(ids.index(""), "is no id, and every row needs one. Fill it in.")
+    if places := rounded(ids):
+        raise BadCell(places[0], _ROUNDED)
+    # One long id in ten has a card's check digit. So a number gives itself away only as one of
+    # many, or among ids of another shape.
+    long = np.flatnonzero(matches(texts, r"\W*\d[\d .-]{11,24}\W*"))
+    sample = {ids[place]: place for place in long[:200].tolist()}
+    issued = [place for text, place in sample.items() if is_issued_number(text)]
+    if len(issued) > 0.8 * len(sample) and (len(sample) >= 6 or 2 * len(long) < len(ids)):
+        raise BadCell(issued[0], EXPOSED)
+    return np.array(ids, object)
 
 
-def parse_cards(cells: Cells, tokens: Tokens) -> Texts:
-    texts = _without(id_text(cells), MISSING)
+def parse_keys(cells: Cells, hide: Callable[[str], str] = str) -> Texts:
+    """Cards or merchants. `hide` puts tokens in place of card numbers."""
+    distinct, codes = _distinct(_short(to_text(cells)), key_texts)
+    refuse(np.isin(codes, rounded(distinct)), _ROUNDED)
+    return _spread(distinct, codes, hide)
+
+
+def parse_cards(cells: Cells, hide: Callable[[str], str]) -> Texts:
     # One card number in ten ends in 0. After a spreadsheet has kept 15 digits, all of them do.
-    if (long := matches(texts, r"\d{16,19}")).any():
-        distinct = texts.filter(long).unique()
+    texts = to_text(cells)
+    if (long := matches(texts, r"\W*\d{16,19}(?:[.,]0+|\W*)")).any():
+        distinct = plain_text(texts.filter(long).unique()[:1000])
         if len(distinct) >= 8 and matches(distinct, r"\d{15}0+").all():
             refuse(long, _ROUNDED)
-    return _each_once(texts, tokens)
+    return parse_keys(texts, hide)
 
 
-def parse_merchants(cells: Cells) -> Texts:
-    return _each_once(_without(id_text(cells), MISSING), str)
-
-
-def parse_categories(cells: Cells, tokens: Tokens) -> Texts:
-    def category(text: str) -> str:
-        if text.lower() in ("true", "false"):  # every program has its own case for these
-            return text.lower()
-        return tokens(text) if passes_luhn(text) else text
-
-    return _each_once(_without(_short(plain_text(cells)), _NO_CATEGORY), category)
+def parse_categories(cells: Cells, hide: Callable[[str], str]) -> Texts:
+    return _spread(*_distinct(_short(to_text(cells)), category_texts), hide)
 
 
 def label_words(cells: Cells) -> Cells:
     """Labels in the one spelling that they are compared in, and empty where unknown."""
-    return _without(pc.utf8_lower(plain_text(cells)), MISSING)
+    return pc.utf8_lower(plain_text(cells, key_texts))
 
 
 def parse_labels(
@@ -85,27 +87,20 @@ def parse_labels(
     return np.asarray(labels)
 
 
-def id_text(cells: Cells) -> Cells:
-    """The text of ids, cards or merchants, none of which may be rounded or too long."""
-    texts = _short(plain_text(cells))
-    refuse(matches(texts, r"\d(?:[.,]\d+)?[eE]\+\d\d|\d[.,]\d+[eE]\d\d"), _ROUNDED)
-    return texts
-
-
 def _short(texts: Cells) -> Cells:
     too_long = pc.greater(pc.utf8_length(texts), MAX_TEXT)
     refuse(too_long, f"is longer than {MAX_TEXT} characters. Shorten it.")
     return texts
 
 
-def _without(texts: Cells, pattern: str) -> Cells:
-    return pc.if_else(matches(texts, pattern), "", texts)
+def _distinct(cells: Cells, spelling: Spelling) -> tuple[list[str], Ints]:
+    """Each different cell's text, and which of them each row holds."""
+    encoded = to_text(cells).dictionary_encode()
+    texts = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
+    return spelling(texts), encoded.indices.to_numpy()
 
 
-def _each_once(texts: Cells, change: Callable[[str], str]) -> Texts:
+def _spread(distinct: list[str], codes: Ints, change: Callable[[str], str]) -> Texts:
     """Rows that hold the same text share one string, and one call of `change`."""
-    encoded = texts.dictionary_encode()
-    composed = (unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist())
-    distinct = np.array([change(text) for text in composed], object)
-    changed: Texts = distinct[encoded.indices.to_numpy()]
+    changed: Texts = np.array(list(map(change, distinct)), object)[codes]
     return changed

@@ -8,13 +8,20 @@ import numpy as np
 from models.durations import DAY_S
 from models.errors import UserError
 from models.schema import Schema
-from streams.messages import BadMessage, Label, decode, encode
+from models.texts import plain_texts
+from streams.messages import BadMessage, Id, Label, decode, encode
 from streams.transaction_codec import Faults
 from training.entries import Verdicts
 
 FUTURE_S = 366 * DAY_S
 """How far ahead of the wall clock a label may be, since a replay adds its delay."""
-_decoder = msgspec.json.Decoder(Label)
+
+
+class _Heard(Label):
+    id: Id | float  # type: ignore[assignment]
+
+
+_decoder = msgspec.json.Decoder(_Heard)
 
 
 def encode_labels(schema: Schema, verdicts: Verdicts) -> list[bytes]:
@@ -34,10 +41,11 @@ def decode_labels(
         except BadMessage as fault:
             faults[place] = str(fault)
         else:
-            ids.append(str(label.id))
+            ids.append(label.id)
             frauds.append(label.is_fraud)
             times.append(time_s)
-    return Verdicts(np.array(ids, object), np.array(frauds, bool), np.array(times, float)), faults
+    texts = np.array(plain_texts(ids), object)
+    return Verdicts(texts, np.array(frauds, bool), np.array(times, float)), faults
 
 
 def _time_s(schema: Schema, time: float | str, wall_s: float) -> float:

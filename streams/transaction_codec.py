@@ -1,18 +1,20 @@
 """Transactions as flat JSON objects, whose fields the schema names."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
+from itertools import chain, compress
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from models import exposure
 from models.arrays import Flags, Floats, Ints, Texts
 from models.durations import DAY_S
 from models.errors import UserError
 from models.schema import UNIT_S, Schema
-from models.tokens import is_card_number
+from models.texts import category_texts, key_texts, plain_texts, rounded
+from models.tokens import card_digits
 from models.transactions import MAX_MAGNITUDE, Transactions
 from streams.messages import MAX_MESSAGE_BYTES, BadMessage, Id, Text, decode, encode
 
@@ -20,6 +22,10 @@ FUTURE_S = DAY_S
 """How far ahead of the wall clock a time may be."""
 Faults = dict[int, str]
 """Why each refused record was refused, by its place in the batch."""
+_RAW = (
+    "looks like a real card number. Send its token: `fraudstream replay` and "
+    "`fraudstream run ingest` make them."
+)
 
 
 def time_fault(seconds: Floats, wall_s: float) -> Flags:
@@ -40,10 +46,10 @@ class TransactionCodec:
         }
         time_type: Any = float if schema.time_unit else Text
         fields: list[Any] = [
-            ("id", Id),
-            *((role, Text | int | None) for role in self._keys),
+            ("id", Id | float),
+            *((role, Text | int | float | None) for role in self._keys),
             *((field, float | None) for field in self._numeric),
-            *((field, Text | int | bool | None) for field in self._categorical),
+            *((field, Text | int | float | bool | None) for field in self._categorical),
             ("time", time_type) if schema.time else ("time", float, 0.0),
         ]
         self._names = names
@@ -66,18 +72,18 @@ class TransactionCodec:
         cells = map(attrgetter(*self._numeric), messages) if width else iter(())
         numbers = chain.from_iterable(cells) if width > 1 else cells
         numeric = np.fromiter(numbers, np.float64, count * width).reshape(count, width)
-        keys = {role: _texts(messages, role) for role in self._keys}
-        categories = [_texts(messages, field) for field in self._categorical]
+        keys = {role: _texts(messages, role, key_texts) for role in self._keys}
+        categories = [_texts(messages, field, category_texts) for field in self._categorical]
         blank = np.full(count, "", object)
         batch = Transactions(
-            _texts(messages, "id"),
+            _texts(messages, "id", plain_texts),
             self._times(messages),
             keys.get("card", blank),
             keys.get("merchant", blank),
             numeric,
             np.column_stack(categories) if categories else np.empty((count, 0), object),
         )
-        if found := self._faults(batch, wall_s):
+        if found := self.faults(batch, wall_s):
             faults |= {int(places[row]): reason for row, reason in found.items()}
             sound = np.delete(np.arange(count), list(found))
             return batch[sound], places[sound], faults
@@ -110,28 +116,34 @@ class TransactionCodec:
         except UserError:
             return np.nan
 
-    def _faults(self, batch: Transactions, wall_s: float) -> Faults:
-        faults: Faults = {}
-        for row, column in np.argwhere(np.abs(batch.numeric) > MAX_MAGNITUDE).tolist():
-            faults[row] = f"Field `{self._schema.numeric[column]}` is beyond {MAX_MAGNITUDE:g}."
+    def faults(self, batch: Transactions, wall_s: float) -> Faults:
+        """What is wrong with transactions whose fields all have the right type."""
+        found: list[tuple[str | None, str, Sequence[int]]] = []
+        schema = self._schema
+        if (np.abs(batch.numeric) > exposure.SMALLEST).any():
+            for name, numbers in zip(schema.numeric, batch.numeric.T, strict=True):
+                huge = np.flatnonzero(np.abs(numbers) > MAX_MAGNITUDE).tolist()
+                found += [(name, f"is beyond {MAX_MAGNITUDE:g}.", huge)]
+                found += [(name, "looks like a real card number.", exposure.among_numbers(numbers))]
         for row in np.flatnonzero(time_fault(batch.time, wall_s)).tolist():
             unread = np.isnan(batch.time[row])
-            fault = "is not an ISO 8601 date" if unread else "is far in the future or the past"
-            faults[row] = f"Field `{self._names['time']}` {fault}."
-        if self._schema.card:
-            for row, raw in enumerate(map(is_card_number, batch.card.tolist())):
-                if raw:
-                    faults[row] = (
-                        f"Field `{self._schema.card}` looks like a real card number. Send its "
-                        "token: `fraudstream replay` and `fraudstream run ingest` make them."
-                    )
-        return faults
+            fault = "is not an ISO 8601 date." if unread else "is far in the future or the past."
+            found += [(self._names["time"], fault, [row])]
+        ids, cards, merchants = batch.id.tolist(), batch.card.tolist(), batch.merchant.tolist()
+        if "" in ids:
+            found += [("id", "is empty.", np.flatnonzero(batch.id == "").tolist())]
+        for field, texts in (("id", ids), (schema.card, cards), (schema.merchant, merchants)):
+            found += [(field, "is a number that was rounded. Send it as text.", rounded(texts))]
+        for name, column in zip(schema.categorical, batch.categorical.T, strict=True):
+            found += [(name, _RAW, exposure.among_texts(column.tolist()))]
+        if schema.merchant:
+            found += [(schema.merchant, _RAW, exposure.among_texts(merchants))]
+        if schema.card:
+            found += [
+                (schema.card, _RAW, list(compress(range(len(cards)), map(card_digits, cards))))
+            ]
+        return {row: f"Field `{field}` {fault}" for field, fault, rows in found for row in rows}
 
 
-def _texts(messages: list[Any], field: str) -> Texts:
-    values = map(attrgetter(field), messages)
-    return np.fromiter((v if type(v) is str else _text(v) for v in values), object, len(messages))
-
-
-def _text(value: int | None) -> str:
-    return "" if value is None else str(value).lower()
+def _texts(messages: list[Any], field: str, spelling: Callable[[list[Any]], list[str]]) -> Texts:
+    return np.fromiter(spelling(list(map(attrgetter(field), messages))), object, len(messages))

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 @click.option(
     "--file", metavar="FILE", help="A file with the columns id and is_fraud, and optionally time."
 )
-@click.option("--chargebacks", is_flag=True, help="The file has no verdict column: all are frauds.")
+@click.option(
+    "--chargebacks",
+    is_flag=True,
+    help="Every row is a fraud, though the file's name and header do not say so.",
+)
 def label(
     context: Context,
     transaction: str | None,
@@ -33,11 +37,12 @@ def label(
     \b
     fraudstream label 8812 fraud
     fraudstream label --file verdicts.csv
-    fraudstream label --file chargebacks.csv --chargebacks
+    fraudstream label --file chargebacks.csv
     """
     import msgspec
 
     from fraudstream.terminal import print_json
+    from models.texts import plain_texts
     from streams.messages import Label, encode
 
     if bool(file) == bool(transaction) or bool(transaction) != bool(verdict):
@@ -46,9 +51,11 @@ def label(
         labels = _read(context, file, chargebacks)
     else:
         try:
-            labels = [msgspec.convert({"id": transaction, "is_fraud": verdict == "fraud"}, Label)]
+            (plain,) = plain_texts([transaction])
+            labels = [msgspec.convert({"id": plain, "is_fraud": verdict == "fraud"}, Label)]
         except msgspec.ValidationError as error:
             raise UserError(f"That is not a transaction's id: {error}.") from None
+    _refuse_card_numbers(context, labels)
     context.kafka().send(context.names.labels, map(encode, labels))
     frauds = sum(each.is_fraud for each in labels)
     if context.json:
@@ -65,3 +72,16 @@ def _read(context: Context, file: str, chargebacks: bool) -> list[Label]:
     ids, frauds, times = read_labels(locate(context, file), schema, chargebacks)
     known = [None] * len(ids) if times is None else schema.format_times(times)
     return list(map(Label, ids.tolist(), frauds.tolist(), known))
+
+
+def _refuse_card_numbers(context: Context, labels: list[Label]) -> None:
+    from models.tokens import is_issued_number
+    from streams.long_ids import has_long_ids
+
+    if any(is_issued_number(str(each.id)) for each in labels):
+        champion = context.store.champion()
+        if not has_long_ids(context.ledger(champion.schema), champion):
+            raise UserError(
+                "An id looks like a real card number, and unlike this home's ids. A verdict is "
+                "on a transaction: give its id. Nothing was sent."
+            )

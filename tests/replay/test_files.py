@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from models.errors import UserError
 from models.schema import Schema
-from models.tokens import Tokens
+from models.tokens import Tokens, passes_luhn
 from models.transactions import FRAUD, GENUINE, UNKNOWN, Dataset
 from replay import delimited, files
 from replay.files import read, stream
@@ -19,7 +19,7 @@ from replay.inference import resolve_schema
 from replay.row_ids import ranked
 
 TOKENS = Tokens(b"k" * 32)
-CARD = "4111111111111111"
+CARD, OTHER_CARD = "4111111111111111", "5555555555554444"
 SCHEMA = Schema(
     numeric=("amount", "risk score"),
     categorical=("kind",),
@@ -212,6 +212,40 @@ def test_card_numbers_that_lost_their_last_digits_are_refused(saved, cards):
 def test_a_card_number_in_a_category_becomes_a_token(saved):
     dataset = read(saved(csv(FRAME.assign(kind=CARD))), SCHEMA, TOKENS)
     assert set(dataset.transactions.categorical[:, 0]) == {TOKENS(CARD)}
+
+
+def test_a_card_number_in_a_merchant_becomes_a_token_and_other_long_ids_stay(saved):
+    merchants = [OTHER_CARD, f"Refund to {OTHER_CARD}", "5555555555554443", "555555555555557"]
+    dataset = read(saved(csv(FRAME.assign(merchant=merchants * 6))), SCHEMA, TOKENS)
+    token = TOKENS(OTHER_CARD)
+    assert dataset.transactions.merchant[:4].tolist() == [
+        token,
+        f"Refund to {token}",
+        *merchants[2:],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("id", [n for n in range(int(CARD) + 1, int(CARD) + 999) if passes_luhn(str(n))][:24]),
+        ("id", [OTHER_CARD, *range(23)]),
+        ("id", [f"a{CARD}{n}" for n in range(24)]),
+        ("merchant", f"x{CARD}"),
+        ("amount", [OTHER_CARD, *range(23)]),
+    ],
+)
+def test_a_card_number_that_cannot_become_a_token_is_refused_unseen(saved, column, values):
+    path = saved(csv(FRAME.assign(id=range(24)).assign(**{column: values})))
+    with pytest.raises(UserError, match=f"row 2, column '{column}'.* card") as refusal:
+        read(path, msgspec.structs.replace(SCHEMA, id="id"), TOKENS)
+    assert "1111" not in str(refusal.value) and "5555" not in str(refusal.value)
+
+
+def test_ids_as_long_as_card_numbers_pass_unchanged(saved):
+    ids = [str(int(OTHER_CARD) + n) for n in range(24)]
+    schema = msgspec.structs.replace(SCHEMA, id="id")
+    assert read(saved(csv(FRAME.assign(id=ids))), schema, TOKENS).transactions.id.tolist() == ids
 
 
 def test_absent_and_blank_labels_are_unknown(saved):
