@@ -29,7 +29,24 @@ _PASSING = (
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.REQUEST_TIMED_OUT,
 )
+REPEAT_LOG_S = 10.0
+
+
+class _Seldom(logging.Filter):
+    """In an outage, every client reports every attempt to connect."""
+
+    _said_at = -REPEAT_LOG_S
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.getMessage().startswith("FAIL"):
+            return True
+        if due := record.created > self._said_at + REPEAT_LOG_S:
+            self._said_at = record.created
+        return due
+
+
 _client_log = logging.getLogger("librdkafka")
+_client_log.addFilter(_Seldom())
 
 
 @dataclass(frozen=True)

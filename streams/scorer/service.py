@@ -23,6 +23,7 @@ from streams.scorer.risk_feed import RiskFeed
 from streams.scorer.warming import Warming
 from streams.service import Service
 from streams.topics import Place
+from training.entries import Entries
 
 log = logging.getLogger(__name__)
 TICK_S = 0.2
@@ -144,6 +145,7 @@ def rehearse(version: Version) -> None:
     features, _ = extract(batch, Windows(schema))
     version.model.score(features)
     version.model.explain(features, np.arange(1))
+    Entries.none(1).table()  # Arrow imports pandas for its first table.
 
 
 def run(service: Service) -> None:

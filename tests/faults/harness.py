@@ -25,9 +25,9 @@ from tests.homes import Home
 
 log = logging.getLogger(__name__)
 TICK_S = 0.3
-ROUND_S = 12.0
-"""What a round is expected to take. It only spreads the load."""
-PATIENCE_S = 420.0
+HALF_SENT_S = 4.0
+"""A round sends half of its share by then, and ever less after, so that it never runs dry."""
+PATIENCE_S = 900.0
 DAYS = 80
 
 
@@ -83,7 +83,8 @@ class Run:
             Fleet(self.home, self.folder / name, sabotage) as self.fleet,
         ):
             self.fleet.wanted = {"scorer": 2, "monitor": 1}
-            self._play([self.progress()], len(rounds) + 1)
+            self._share_out(len(rounds) + 1)
+            self._play([self.progress()])
             for number, names in enumerate(rounds):
                 if minutes and time.monotonic() > started + 60 * minutes:
                     break
@@ -92,13 +93,14 @@ class Run:
                 faults = (
                     self._fault(each, Random(f"{self._seed} {number} {each}")) for each in names
                 )
-                self._play(list(faults), len(rounds) - number)
-                self._play([self.progress()], len(rounds) - number)
+                self._share_out(len(rounds) - number)
+                self._play(list(faults))
+                self._play([self.progress()])
                 done.update(names)
             under_faults = self._load.sent
             self._load.send(self._load.left)
             self._load.flush()
-            self._play([until(lambda: self._drained(ledger))], 0)
+            self._play([until(lambda: self._drained(ledger))])
         seconds = time.monotonic() - started
         wrong, versions = judge(self.kafka, ledger, self._load, self._version)
         return {
@@ -151,17 +153,18 @@ class Run:
         yield from sleep(random.uniform(0, 1.5))
         yield from FAULTS[name][2](self, random)
 
-    def _play(self, waiting, rounds_left):
-        deadline, ticked_at = time.monotonic() + PATIENCE_S, time.monotonic()
+    def _share_out(self, rounds_left):
+        self._round = time.monotonic(), self._load.sent, self._load.left / (rounds_left + 0.2)
+
+    def _play(self, waiting):
+        deadline, (started, sent_before, share) = time.monotonic() + PATIENCE_S, self._round
         while waiting := [each for each in waiting if next(each, self) is not self]:
             assert time.monotonic() < deadline, f"no recovery. See {self.fleet.logs}"
             self.fleet.tend()
             time.sleep(TICK_S)
-            passed_s, ticked_at = min(time.monotonic() - ticked_at, 1), time.monotonic()
-            self._load.send(self._load.left * passed_s / (ROUND_S * (rounds_left + 1)))
-            if not self._load.left and rounds_left:
-                for partition in range(self.partitions):
-                    self._load.send_bad(partition)  # Faults need commits to land in.
+            passed_s = time.monotonic() - started
+            due = sent_before + share * passed_s / (passed_s + HALF_SENT_S)
+            self._load.send(max(1, due - self._load.sent))
 
     def _offsets(self):
         """Each partition's committed input offset, if Kafka answers."""

@@ -11,14 +11,22 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from fraudstream import cli
 from models import store
+from models.window_log import WindowLog, row_dtype
 from streams import watchdog
 from streams.kafka import Kafka
 from streams.monitor import service as _monitor  # noqa: F401
 from streams.scorer.partition import Partition
 from streams.scorer.state import PartitionState
+from training.entries import Entries
 from training.ledger import Ledger, Shelf
+
+# The first use of numba and of Arrow takes a second too.
+WindowLog(1, None).append(np.zeros(1, row_dtype(1)))
+Entries.none(1).table()
 
 # Each is sprung just before the call.
 POINTS = {
