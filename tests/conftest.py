@@ -8,7 +8,7 @@ import pytest
 from fraudstream.broker import local_broker
 from fraudstream.context import Context
 from replay.simulator import simulate
-from tests.homes import SPLIT, Home
+from tests.homes import QUICK, SPLIT, Home
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -60,7 +60,7 @@ def cards_file(tmp_path_factory):
 def trained_home(tmp_path_factory, cards_file):
     """A home that was trained on `cards_file` until `SPLIT`. Copy it before changing it."""
     home = Home(tmp_path_factory.mktemp("trained"))
-    home.run("train", cards_file, "--until", SPLIT, "--label-delay", "1d")
+    home.run("train", cards_file, "--until", SPLIT, "--label-delay", "1d", "--recipe", QUICK)
     return home
 
 

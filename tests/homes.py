@@ -15,6 +15,7 @@ from fraudstream.options import program
 from fraudstream.supervisor import PROGRAM
 
 SPLIT = "2025-01-19"
+QUICK = Path(__file__).with_name("quick.toml")
 
 
 def eventually(probe, timeout_s=120):

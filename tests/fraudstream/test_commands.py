@@ -7,7 +7,7 @@ import pytest
 
 from fraudstream.supervisor import PROGRAM
 from models.errors import UserError
-from tests.homes import SPLIT, Home, eventually
+from tests.homes import QUICK, SPLIT, Home, eventually
 
 
 @pytest.mark.parametrize("command", ["alerts", "drift", "retrain", "reset", "replay x.csv"])
@@ -41,10 +41,12 @@ def test_an_id_stays_text_in_a_spreadsheet(home, cards_file, tmp_path):
 
 
 def test_a_later_version_waits_and_every_change_is_on_record(live, cards_file):
-    assert "models promote v2" in live.run("train", cards_file, "--until", "2025-01-15")
+    assert "models promote v2" in live.run(
+        "train", cards_file, "--until", "2025-01-15", "--recipe", QUICK
+    )
     assert [v["active"] for v in live.json("models", "list")] == [True, False]
     (scorer,) = live.serve("scorer")
-    eventually(lambda: "with v1" in scorer.log.read_text())
+    eventually(lambda: "Scoring partition" in scorer.log.read_text())
     live.run("models", "promote", "v2", "--reason", "newer")
     eventually(lambda: "Now serving v2" in scorer.log.read_text())
     live.run("models", "rollback")

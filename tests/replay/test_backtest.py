@@ -9,7 +9,7 @@ from models.tokens import Tokens
 from models.transactions import FRAUD
 from replay.drift import inject, plan_drifts
 from replay.files import read
-from tests.homes import SPLIT, Home
+from tests.homes import QUICK, SPLIT, Home
 
 SHIFT = "2025-01-21"
 
@@ -17,6 +17,7 @@ SHIFT = "2025-01-21"
 def test_a_backtest_adapts_to_a_new_pattern_and_leaves_the_home_alone(home, cards_file, tmp_path):
     empty, out = Home(tmp_path / "untouched"), tmp_path / "out"
     flags = ("--drift", f"pattern@{SHIFT}", "--labels", "fraud-only", "--label-delay", "1d")
+    flags += ("--recipe", QUICK)
     (summary,) = empty.json("backtest", cards_file, "--from", SPLIT, "--out", out, *flags)
     assert not empty.folder.exists()
     assert summary["quality"]["served"]["pr_auc"] > summary["quality"]["frozen"]["pr_auc"] + 0.1

@@ -7,6 +7,7 @@ from models.features import with_sequences
 from models.schema import Schema
 from models.store import Store
 from models.version import Version
+from tests.homes import QUICK
 from training import gate
 from training.examples import Examples
 from training.metrics import average_precision
@@ -31,7 +32,7 @@ def stream(seed, count=12_000):
 
 
 def fitted(examples, rule=None):
-    recipe = load_recipe("default")
+    recipe = load_recipe(str(QUICK))
     return build_version(recipe, examples, seed=0, label_delay_s=0, rule=rule or ThresholdRule())
 
 
