@@ -143,7 +143,7 @@ class Demo:
             f"Replaying {len(rest):,} transactions, with labels at once. The replay slows while "
             "the trainer works, as a second here is many minutes of the stream."
         )
-        bookmark = Bookmark(kafka, self._context.home / "replays", "demo", times[0], times[-1])
+        bookmark = Bookmark(kafka, self._context.home / "replays", "demo", *times[[0, -1]].tolist())
         replay = Replay(kafka, schema, Labelling(0.0), pace.speed(0), bookmark)
         drift_row = int(times.searchsorted(drift.from_s))
 
