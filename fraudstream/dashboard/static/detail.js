@@ -20,10 +20,14 @@ export async function choose(next) {
   [alert, neighbours] = [next, null];
   drawDetail();
   changed(false);
-  if (!next?.card) return;
-  const found = await get("card", { id: next.id }).catch((error) => error.message);
-  if (chosenId() === next.id) neighbours = found;
-  drawDetail();
+  // A fresh alert can be ahead of the ledger, so ask again until that has it.
+  for (let waitMs = 1000; next?.card && chosenId() === next.id && waitMs < 60000; waitMs *= 2) {
+    const found = await get("card", { id: next.id }).catch((error) => error.message);
+    if (chosenId() === next.id) neighbours = found;
+    drawDetail();
+    if (Array.isArray(found) && found.some((row) => row.id === next.id)) return;
+    await new Promise((resolve) => setTimeout(resolve, waitMs));
+  }
 }
 
 export function keepFresh(latest) {
