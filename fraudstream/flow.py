@@ -69,7 +69,7 @@ class Flow:
     def _timestamp_ms(self, partition: int, batch: range) -> int | None:
         self._consumer.assign([TopicPartition(self._topic, partition, random.choice(batch))])
         try:
-            message = self._consumer.poll(0.5)
+            message = self._consumer.poll(2)
         finally:
             self._consumer.unassign()
         if message is None or message.error() or message.offset() not in batch:

@@ -46,7 +46,7 @@ def status_text(figures: dict[str, Any]) -> str:
         "Model": model + ", pinned" * figures["pinned"],
         "Throughput": f"{figures['throughput']:,.0f} transactions a second",
         "Lag": f"{figures['lag']:,} waiting",
-        "Latency": "no transaction was scored just now"
+        "Latency": "no sample just now"
         if latency is None
         else "{median_ms:,.0f} ms median, {slowest_ms:,.0f} ms slowest of {samples} samples".format(
             **latency
