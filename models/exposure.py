@@ -13,8 +13,10 @@ SMALLEST = 4e12
 
 def among_numbers(numbers: Floats) -> list[int]:
     """The places of numbers that a card network could have issued."""
-    large = np.flatnonzero((numbers >= SMALLEST) & (numbers < 2**53))
-    pairs = zip(large.tolist(), numbers[large].tolist(), strict=True)
+    if not (large := numbers >= SMALLEST).any():
+        return []
+    places = np.flatnonzero(large & (numbers < 2**53))
+    pairs = zip(places.tolist(), numbers[places].tolist(), strict=True)
     return [place for place, number in pairs if is_issued_number(repr(number))]
 
 

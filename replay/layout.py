@@ -51,7 +51,7 @@ def _is_above_header(row: Sequence[str], second: Sequence[str], third: Sequence[
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(list(filter(str.strip, row)))
 
 
 def _values(row: Sequence[str]) -> int:

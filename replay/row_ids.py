@@ -4,6 +4,8 @@ The hash takes the parsed values of the schema's columns, so that neither a file
 order of columns changes an id. Ledgers hold these ids: a change here makes old rows look new.
 """
 
+import binascii
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -55,8 +57,10 @@ def ranked(hashes: Hashes) -> Hashes:
 
 def id_texts(hashes: Hashes) -> Texts:
     """The leading letter keeps a spreadsheet from taking an id for a number."""
-    digits = hashes.astype(">u8").tobytes().hex(" ", 8)
-    return np.array(("t" + digits.replace(" ", " t")).split(), object)
+    characters = np.full((len(hashes), 18), (ord("t"),) * 17 + (ord(" "),), np.uint8)
+    digits = binascii.hexlify(hashes.astype(">u8").tobytes())
+    characters[:, 1:17] = np.frombuffer(digits, np.uint8).reshape(-1, 16)
+    return np.fromiter(characters.tobytes().decode().split(), object, len(hashes))
 
 
 def _mixed(bits: Hashes) -> Hashes:

@@ -36,6 +36,7 @@ class Converted:
     values: list[bytes]
     keys: list[bytes | None]
     time: Floats | None
+    serial: Floats
 
 
 class Converter:
@@ -91,9 +92,8 @@ class Converter:
         places = np.delete(np.arange(count), list(picked.faults))
         batch = batch[places] if picked.faults else batch
         keys = [card.encode() or None for card in batch.card.tolist()]
-        return Converted(
-            places, self._codec.encode(batch), keys, batch.time if schema.time else None
-        )
+        times = batch.time if schema.time else None
+        return Converted(places, self._codec.encode(batch), keys, times, _serials(batch.id))
 
     def verdicts(self, picked: Picked, wall_s: float, *, all_fraud: bool) -> Converted:
         ids, refuse = self._ids(picked), self._refuser(picked, "is_fraud")
@@ -108,7 +108,7 @@ class Converter:
             encode(Label(ids[i], bool(frauds[i]), None if np.isnan(seconds[i]) else times[i]))
             for i in places.tolist()
         ]
-        return Converted(places, labels, [None] * len(labels), None)
+        return Converted(places, labels, [None] * len(labels), None, np.zeros(len(labels)))
 
     def _ids(self, picked: Picked) -> list[str]:
         ids, refuse = self._texts(picked, "id", plain_texts), self._refuser(picked, "id")
@@ -131,6 +131,13 @@ class Converter:
             picked.faults.setdefault(place, f"Field {self._fields[name]} {cause}.")
 
         return refuse
+
+
+def _serials(ids: Texts) -> Floats:
+    try:
+        return ids.astype(np.float64)
+    except ValueError:
+        return np.zeros(len(ids))
 
 
 def _column(texts: list[str]) -> Texts:

@@ -6,7 +6,7 @@ What goes is always the front of each partition, so that an offset says what has
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median_low
 from typing import Any
 
@@ -28,6 +28,8 @@ class Rows(Columns):
     time: Floats
     sent_ms: Ints
     """Kafka's timestamp, which orders rows of the same time."""
+    serial: Floats
+    """The id, if it is a number. It orders what is still tied, between partitions only."""
     arrived_s: Floats
     value: NDArray[Any]
     key: NDArray[Any]
@@ -35,7 +37,7 @@ class Rows(Columns):
 
 def _no_rows() -> Rows:
     ints, floats, objects = np.empty(0, np.int64), np.empty(0), np.empty(0, object)
-    return Rows(ints, floats, ints, floats, objects, objects)
+    return Rows(ints, floats, ints, floats, floats, objects, objects)
 
 
 @dataclass
@@ -79,12 +81,12 @@ class Merge:
         for number, lane in self.lanes.items():
             # Counted and not searched for, so that a stray time holds nothing up.
             count = np.count_nonzero(lane.rows.time <= until_s)
-            parts.append(lane.rows[:count])
+            parts.append(_keeping_ties(lane.rows[:count]))
             lane.rows = lane.rows[count:]
             passed = sorted(offset for offset in lane.faults if offset < lane.next_offset)
             faults += [(number, offset, lane.faults.pop(offset)) for offset in passed]
         rows = Rows.concat(parts)
-        return rows[np.lexsort((rows.sent_ms, rows.time))], faults
+        return rows[np.lexsort((rows.serial, rows.sent_ms, rows.time))], faults
 
     def _until(self, drained_s: float) -> float:
         if len(self.lanes) == 1:
@@ -100,3 +102,13 @@ class Merge:
             ripe = lane.rows.time[lane.rows.arrived_s <= drained_s - self._wait_s]
             waited.append(float(ripe.max(initial=-math.inf)))
         return min(min(unread), max(min(reached), *waited))
+
+
+def _keeping_ties(rows: Rows) -> Rows:
+    """One partition's rows, with serials raised so that none falls within a run of ties."""
+    if (rows.serial[1:] >= rows.serial[:-1]).all():
+        return rows
+    distinct, ranks = np.unique(rows.serial, return_inverse=True)
+    untied = (np.diff(rows.time) != 0) | (np.diff(rows.sent_ms) != 0)
+    floors = np.cumsum(np.append(False, untied)) * len(distinct)
+    return replace(rows, serial=distinct[np.maximum.accumulate(floors + ranks) - floors])

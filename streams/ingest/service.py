@@ -99,6 +99,7 @@ class Ingest:
             offsets[at],
             sent_ms[at] / 1000 if made.time is None else made.time,
             sent_ms[at],
+            made.serial,
             np.full(count, time.monotonic()),
             np.fromiter(made.values, object, count),
             np.fromiter(made.keys, object, count),

@@ -15,7 +15,7 @@ def merging(partitions):
 def feed(lane, times, arrived_s=0, at_end=False):
     offsets = lane.position + np.arange(len(times))
     arrived, nothing = np.full(len(times), float(arrived_s)), np.full(len(times), None)
-    lane.add(Rows(offsets, np.array(times, float), offsets, arrived, nothing, nothing))
+    lane.add(Rows(offsets, np.array(times, float), offsets, arrived, arrived, nothing, nothing))
     lane.position, lane.at_end = lane.position + len(times), at_end
 
 
@@ -46,6 +46,14 @@ def test_a_row_waits_for_a_quiet_partition_but_not_for_ever():
     assert released(merged, now_s=0.5) == []
     feed(merged.lanes[1], [10], arrived_s=0.6, at_end=True)
     assert released(merged, now_s=1) == [10, 20]
+
+
+def test_ties_go_by_kafkas_timestamp_then_by_id_and_never_against_a_partitions_order():
+    merged = merging(2)
+    for number, (sent_ms, ids) in enumerate((([1, 1, 2], [8, 3, 1]), ([0, 1], [9, 7]))):
+        offsets, zeros, ids = np.arange(len(ids)), np.zeros(len(ids)), np.array(ids)
+        merged.lanes[number].add(Rows(offsets, zeros, np.array(sent_ms), ids, zeros, ids, ids))
+    assert merged.release(9)[0].value.tolist() == [9, 7, 8, 3, 1]
 
 
 def test_a_stray_time_neither_holds_its_partition_up_nor_lets_the_others_pass():

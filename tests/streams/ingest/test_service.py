@@ -77,7 +77,8 @@ def test_new_partitions_are_read_whole_and_deleted_records_are_reported(live, ow
     with own.ingested(fields=PATHS):
         pass
     own.send(payments(range(5)), partition=0)
-    topics.truncate(own.kafka, {(own.name, 0): 3}).popitem()[1].result()
+    (deleted,) = topics.truncate(own.kafka, {(own.name, 0): 3}).values()
+    deleted.result(60)
     with own.ingested(fields=PATHS):
         own.kafka.admin.create_partitions([NewPartitions(own.name, 4)])[own.name].result()
         eventually(lambda: topics.partition_counts(own.kafka)[own.name] == 4)
