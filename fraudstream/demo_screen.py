@@ -63,10 +63,10 @@ class Screen:
             "LATENCY p50/p99",
         )
         print_table(header, [(name, *_cells(row)) for name, row in figures.items()])
-        if len(figures) < len(phases):
+        if not len([*phases.values()][-1]):
             print("No challenger beat the first model before the replay ended.")
         return print(
-            "The new pattern is invented: real frauds, with their telling features mirrored."
+            "The new pattern is invented: the file's frauds, with their telling features mirrored."
         )
 
 

@@ -40,6 +40,17 @@ class Baseline(msgspec.Struct, frozen=True):
         size = min(BLOCK_ROWS, len(column))
         blocks = column[len(column) % size :].reshape(-1, size)
         low, high = np.quantile(bare.measure(blocks), [0.002, 0.998], axis=0)
+        # Ranks from few rows are rough. And new rows hold values that these did not, about as
+        # often as one half of these holds values that the other does not.
+        rough = np.array([1, 2, 0]) / np.sqrt(len(known))
+        half = msgspec.structs.replace(
+            bare, values=np.unique(column[::2][~np.isnan(column[::2])]).tolist() or [0.0]
+        )
+        novel = half._unusual(column[1::2][~np.isnan(column[1::2])]).sum() / max(
+            len(column) // 2, 1
+        )
+        low, high = low - rough, high + rough
+        high[2] = np.sqrt(high[2] ** 2 + novel + 3 * np.sqrt(novel / BLOCK_ROWS))
         typical = bare.describe(column)
         return msgspec.structs.replace(bare, low=low.tolist(), high=high.tolist(), typical=typical)
 

@@ -36,7 +36,10 @@ class Evidence(msgspec.Struct, frozen=True):
     champion_pr_auc: float
     challenger_pr_auc: float
     confidence: float
-    """The share of bootstrap resamples in which the challenger was better."""
+    """The share of bootstrap resamples in which the challenger's PR-AUC was better."""
+    champion_f1: float
+    challenger_f1: float
+    f1_confidence: float
     passed: bool
 
 

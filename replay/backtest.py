@@ -126,5 +126,10 @@ class Backtest:
         self._entries = [Entries.concat(self._entries)]
         self._verdicts = [Verdicts.concat(self._verdicts)]
         return settled_examples(
-            champion.manifest, self._history, self._entries[0], self._verdicts, now_s, self._policy
+            champion.manifest,
+            self._history,
+            lambda: self._entries,
+            self._verdicts,
+            now_s,
+            self._policy,
         )

@@ -76,10 +76,13 @@ def write_results(
     ]
     injected = [drift.description for drift in drifts]
     lead = f"{len(dataset):,} transactions of {source}, from {schema.format_time(batch.time[0])}."
+    unlabelled = int((dataset.label == UNKNOWN).sum())
+    lead += f" {unlabelled:,} have no label, and count as genuine." if unlabelled else ""
     lead += "".join(f" Invented drift: {text}" for text in injected)
     write_page(out / "report.html", "Backtest", lead, sections)
     return {
         "transactions": len(dataset),
+        "unlabelled": unlabelled,
         "drift_events": len(outcome.events),
         "swaps": len(swaps),
         "injected": injected,
@@ -128,9 +131,9 @@ def _draw(
 
 
 def _quality(schema: Schema, dataset: Dataset, scores: Scores) -> dict[str, float]:
-    judged = dataset.label != UNKNOWN
-    fraud, scores = dataset.label[judged] == FRAUD, scores[judged]
-    quality = alert_quality(fraud, scores.alert, dataset.transactions.amount(schema)[judged])
+    """A row with no label counts as genuine, as in the loop. Leaving it out would flatter."""
+    fraud = dataset.label == FRAUD
+    quality = alert_quality(fraud, scores.alert, dataset.transactions.amount(schema))
     return {
         "pr_auc": average_precision(fraud, scores.fused),
         "precision": quality.precision,

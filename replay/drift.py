@@ -10,7 +10,7 @@ import numpy as np
 from models.arrays import Flags, Floats
 from models.errors import UserError
 from models.schema import Schema
-from models.transactions import FRAUD, GENUINE, MAX_MAGNITUDE, Dataset, text_keys
+from models.transactions import FRAUD, MAX_MAGNITUDE, Dataset, text_keys
 
 log = logging.getLogger(__name__)
 KINDS = {
@@ -47,17 +47,13 @@ class Drift:
             raise UserError(
                 f"--drift starts after the last transaction, at {schema.format_time(last_s)}."
             )
-        if not (
-            schema.numeric and (sample.label == FRAUD).any() and (sample.label == GENUINE).any()
-        ):
-            raise UserError("--drift needs a file with numeric columns, frauds and genuine rows.")
         if unknown := set(named.split(",")) - {"", *schema.numeric}:
             raise UserError(f"--drift names {unknown.pop()!r}, which is not a numeric column.")
         columns = [schema.numeric.index(name) for name in named.split(",") if name]
         columns = columns or _choose(kind, schema, sample)
         names = ", ".join(schema.numeric[column] for column in sorted(columns))
         description = f"From {time}, {KINDS[kind].format(columns=names)}."
-        genuine = sample.transactions.numeric[sample.label == GENUINE][:50_000]
+        genuine = sample.transactions.numeric[sample.label != FRAUD][:50_000]
         ramp_s = (last_s - from_s) / 2 if kind == "gradual" else 0.0
         return cls(kind, from_s, ramp_s, columns, genuine, description)
 
@@ -79,7 +75,7 @@ class Drift:
         rows = dataset.transactions.time >= start_s
         if self.kind in ("stuck", "scaled"):
             return rows
-        chosen: Flags = dataset.label == (GENUINE if self.kind == "traffic" else FRAUD)
+        chosen: Flags = (dataset.label == FRAUD) != (self.kind == "traffic")
         return rows & chosen
 
     def _change(self, values: Floats, genuine: Floats) -> Floats:
@@ -96,6 +92,11 @@ class Drift:
 
 def _choose(kind: str, schema: Schema, sample: Dataset) -> list[int]:
     numeric, fraud = sample.transactions.numeric, sample.label == FRAUD
+    if not (schema.numeric and 0 < fraud.sum() < len(fraud)):
+        raise UserError(
+            "--drift picks its columns by the file's frauds, and there are none to go by. "
+            "Name a numeric column, as in stuck:COLUMN@T."
+        )
     telling = np.zeros(len(schema.numeric))
     for i, column in enumerate(numeric.T):
         genuine, frauds = np.sort(column[~fraud]), column[fraud]

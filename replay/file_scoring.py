@@ -1,35 +1,51 @@
 """Scoring a file as the live scorer would."""
 
-from dataclasses import replace
+import math
 
 import numpy as np
 
 from models.features import extract
 from models.model import Scores
 from models.risk import Risk, Tally
-from models.transactions import FRAUD, Dataset
+from models.transactions import Dataset
 from models.version import Version
 from models.windows import Windows
+from replay.labels import Labelling
 from training.entries import Entries
+from training.label_join import LabelJoin
 from training.ledger import Ledger
-from training.warm_start import count_labels, earlier_rows
+from training.policy import Policy
+from training.warm_start import count_labels, count_outcomes, earlier_rows
 
 BATCH_ROWS = 16_384
 
 
-def score_dataset(version: Version, ledger: Ledger, dataset: Dataset) -> Scores:
-    """Scores in the data set's order, with windows that start from the ledger."""
+def score_dataset(
+    version: Version, ledger: Ledger, dataset: Dataset, policy: Policy | None = None
+) -> Scores:
+    """Scores in the data set's order, with windows and merchant risk that start from the ledger."""
     batch = dataset.transactions
-    windows = Windows(ledger.schema)
+    windows, risk = Windows(ledger.schema), Risk(ledger.schema)
     windows.log.append(earlier_rows(ledger, batch.time[0]))
-    risk = Risk(ledger.schema)
     if ledger.schema.merchant:
-        # As on the stream, a transaction with no label counts as genuine after the delay.
-        label = (dataset.label == FRAUD).astype(np.int8)
-        history = ledger.history()
-        own = Entries.history(ledger.schema, batch, np.empty((len(batch), 0), np.float32), label)
-        tally, delay_s = Tally(ledger.schema), version.manifest.label_delay_s
-        known = Entries.merged([own, replace(history, features=history.features[:, :0])])
-        risk.add(count_labels(tally, known, delay_s))
+        _fill(risk, version, ledger, dataset, policy or Policy())
     parts = (batch[start : start + BATCH_ROWS] for start in range(0, len(batch), BATCH_ROWS))
     return Scores.concat([version.model.score(extract(part, windows, risk)[0]) for part in parts])
+
+
+def _fill(risk: Risk, version: Version, ledger: Ledger, dataset: Dataset, policy: Policy) -> None:
+    """With what the monitor would publish if the file followed the stream's earlier rows."""
+    batch, delay_s, history = dataset.transactions, version.manifest.label_delay_s, ledger.history()
+    tally, join = Tally(ledger.schema), LabelJoin(history, delay_s, policy)
+    risk.add(count_labels(tally, history, delay_s))
+    for entries in ledger.all_entries():
+        join.add(entries[entries.time < batch.time[0]])
+    unscored = (
+        np.empty((len(batch), 0), np.float32),
+        np.zeros(len(batch)),
+        np.zeros(len(batch), bool),
+    )
+    join.add(Entries.decided(ledger.schema, batch, *unscored, version.name))
+    for verdicts in (*ledger.all_verdicts(), Labelling(delay_s).verdicts(dataset)):
+        join.hear(verdicts)
+    risk.add(count_outcomes(tally, join.advance(math.nextafter(batch.time[-1], math.inf))))

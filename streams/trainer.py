@@ -155,17 +155,17 @@ def _check_times(schema: Schema, request: RetrainRequest) -> None:
 def retrain_from_ledger(service: Service, requests: list[RetrainRequest]) -> None:
     manifest = service.store.champion()
     ledger = Ledger(service.home, service.kafka.names.prefix, manifest.schema)
-    entries, clock_s = ledger.entries(), ledger.progress().clock_s
+    clock_s = ledger.progress().clock_s
     clock_s = manifest.data.last_s if clock_s is None else clock_s
     why = occasion(manifest.schema, requests, clock_s)
     # A time ahead of the stream would count transactions as genuine before their labels are due.
-    time_s = min(why.time_s, float(entries.time.max(initial=clock_s)))
+    time_s = min(why.time_s, float(ledger.entries(since_s=clock_s).time.max(initial=clock_s)))
     why = replace(why, time_s=time_s, injected_drift=ledger.has_injected_drift())
     log.info("Retraining: %r.", why.reason)
     examples = settled_examples(
         manifest,
         ledger.history(),
-        entries,
+        ledger.all_entries,
         ledger.all_verdicts(),
         why.time_s,
         service.policy,

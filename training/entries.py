@@ -106,10 +106,6 @@ class Verdicts(Stored):
     fraud: Flags
     time: Floats
 
-    @classmethod
-    def none(cls) -> Self:
-        return cls(np.empty(0, object), np.empty(0, bool), np.empty(0))
-
 
 def _to_arrow(column: NDArray[np.generic]) -> pa.Array:
     if column.ndim == 2:

@@ -20,6 +20,8 @@ from training.policy import Policy
 from training.record_index import KeyIndex, TimeQueue
 
 HOUR_S = 3600.0
+GRACE_S = 0.001
+"""A verdict that is due at maturity comes first, however its time was rounded on the way."""
 _FACTS = [("time", "f8"), ("merchant", "u8"), ("version", "u4"), ("alert", "?")]
 """`version` is the number of the model version that decided, and 0 for history."""
 _ROW = np.dtype([*_FACTS, ("label", "i1"), ("settled", "?"), ("verdict_known", "f8")])
@@ -56,7 +58,7 @@ class LabelJoin:
         self._rows.put(keys, rows)
 
         maturing = np.empty(len(keys), _DUE)
-        maturing["time"], maturing["key"] = rows["time"], keys
+        maturing["time"], maturing["key"] = rows["time"] + GRACE_S, keys
         maturing["known"], maturing["label"] = -np.inf, UNKNOWN
         self._maturing.push(maturing)
         if self._early:
@@ -87,6 +89,12 @@ class LabelJoin:
             else:
                 outcomes.append(self._settle(min(clock_s, (hour + 1) * HOUR_S)))
         return np.concatenate(outcomes)
+
+    def counts(self, entries: Entries) -> Flags:
+        """Which rows are, or are copies of, the one that counts for their id."""
+        rows, found = self._rows.get(text_keys(entries.id))
+        same: Flags = rows["time"] == entries.time
+        return found & same
 
     def labels(self, entries: Entries) -> Ints:
         """The label that each row has now."""

@@ -45,6 +45,11 @@ def challenge(
     manifest = champion.manifest
     new = examples.time[examples.fraud & (examples.time > manifest.data.last_s)]
     if len(new) < policy.min_new_frauds:
+        if manifest.schema.time is None:
+            raise TooFewLabels(
+                "with no time column, nothing tells which rows are new. Run `fraudstream train` "
+                "on a newer file"
+            )
         raise TooFewLabels(
             f"too few new labels: {len(new)} of the {policy.min_new_frauds} mature frauds that "
             f"it takes, since {champion.name}'s data ends"
@@ -85,7 +90,7 @@ def retrain(
     name = store.add(manifest, version.model.files)
     assert manifest.evidence
     result = gate.summary(manifest.evidence)
-    if manifest.evidence.passed and policy.promotion == "manual":
+    if manifest.evidence.passed and (policy.promotion == "manual" or _rolled_back(store, why)):
         return record(
             "trained", name, f"{result}. It waits for `fraudstream models promote {name}`"
         )
@@ -95,6 +100,15 @@ def retrain(
     if not store.promote_over(champion.name, name, result, why.time_s, why.requests):
         record("skipped", name, f"{result}, but a person pinned or replaced {champion.name}")
     return None
+
+
+def _rolled_back(store: Store, why: Occasion) -> bool:
+    """Whether a person has undone an earlier answer to this same shift."""
+    swaps = [e for e in store.journal.events()[0] if e.event in ("promoted", "rolled_back")]
+    if why.since_s is None or len(swaps) < 2 or swaps[-1].event != "rolled_back":
+        return False
+    undone = swaps[-2].model
+    return undone in store.names() and store.manifest(undone).data.last_s >= why.since_s
 
 
 def _cut_s(

@@ -92,5 +92,6 @@ def choose_threshold(
 
 
 def _days_covered(time: Floats) -> float:
-    """The time that the rows span, where a gap of over a week counts as a week."""
-    return float(np.minimum(np.diff(np.sort(time)), 7 * DAY_S).sum()) / DAY_S
+    """The time that the rows span, without gaps of over a day, such as after the history."""
+    gaps = np.diff(np.sort(time))
+    return float(gaps[gaps <= max(DAY_S, np.median(gaps))].sum()) / DAY_S

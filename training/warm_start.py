@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from models.arrays import Flags, Records, Texts
-from models.risk import Tally
+from models.risk import RISK_DTYPE, Tally
 from models.transactions import FRAUD, UNKNOWN, text_keys
 from models.windows import SEQUENCE_LENGTH, keep_s, window_rows
 from training.entries import Entries
@@ -33,3 +33,14 @@ def count_labels(tally: Tally, entries: Entries, label_delay_s: float) -> Record
     judged = judged[np.argsort(entries.time[judged], kind="stable")]
     time, fraud = entries.time[judged], entries.label[judged] == FRAUD
     return tally.update(text_keys(entries.merchant[judged]), time, time + label_delay_s, fraud)
+
+
+def count_outcomes(tally: Tally, outcomes: Records) -> Records:
+    """The risk that a label join's outcomes give, with first labels and corrections in order."""
+    records = [np.empty(0, RISK_DTYPE)]
+    changed = outcomes[(outcomes["previous"] != outcomes["fraud"]) & (outcomes["merchant"] != 0)]
+    turns = np.flatnonzero(np.diff(changed["previous"] == UNKNOWN)) + 1
+    for run in filter(len, np.split(changed, turns)):
+        count = tally.update if run["previous"][0] == UNKNOWN else tally.correct
+        records.append(count(run["merchant"], run["time"], run["known"], run["fraud"]))
+    return np.concatenate(records)

@@ -47,6 +47,7 @@ def backtest(
     from fraudstream.inputs import load_for_training
     from fraudstream.install import install
     from fraudstream.terminal import activity, print_json, print_table, progress_bar
+    from models.transactions import FRAUD
     from replay.backtest import Backtest
     from replay.backtest_report import quality_cells, write_results
     from replay.drift import inject, plan_drifts
@@ -65,6 +66,8 @@ def backtest(
             )
         planned = plan_drifts(drifts, schema, [dataset], float(times[-1]))
         rest = inject(planned, dataset[int(times.searchsorted(from_s)) :])
+        if not (rest.label == FRAUD).any():
+            raise UserError("No fraud is labelled from --from on, so there is nothing to judge by.")
         out.mkdir(parents=True, exist_ok=True)
         with activity("Training") as step:
             version, history = train_on(

@@ -13,6 +13,7 @@ from fraudstream.options import command, schema_option
 from models.errors import UserError
 
 log = logging.getLogger(__name__)
+KEPT = ("FRAUDSTREAM_CACHE", "FRAUDSTREAM_DATE_ORDER")
 
 
 @command()
@@ -39,9 +40,7 @@ def demo(context: Context, file: str | None, schema_file: Path | None, seconds: 
     from fraudstream.signals import stop_on_signals
 
     started = time.monotonic()
-    for name in [
-        n for n in os.environ if n.startswith("FRAUDSTREAM_") and n != "FRAUDSTREAM_CACHE"
-    ]:
+    for name in [n for n in os.environ if n.startswith("FRAUDSTREAM_") and n not in KEPT]:
         del os.environ[name]
     with stop_on_signals(), tempfile.TemporaryDirectory(prefix="fraudstream-demo-") as folder:
         own = Context(Path(folder), partitions=2, offline=context.offline, json=context.json)

@@ -100,11 +100,13 @@ def show(context: Context, version: str | None) -> None:
 @_reason
 def promote(context: Context, version: str, reason: str) -> None:
     """Make VERSION the one that serves."""
+    from fraudstream.install import adopt_history
     from fraudstream.version_summary import check_loads
     from models.journal import current_user
 
     check_loads(context.store, version)
     context.store.promote(version, reason, current_user())
+    adopt_history(context, version)
     _announce(context)
 
 
@@ -123,12 +125,13 @@ def rollback(context: Context, reason: str) -> None:
 @_reason
 def pin(context: Context, version: str | None, reason: str) -> None:
     """Serve VERSION, or the active one, and let no challenger replace it."""
+    from fraudstream.install import adopt_history
     from fraudstream.version_summary import check_loads
     from models.journal import current_user
 
     if version:
         check_loads(context.store, version)
-    context.store.pin(version, reason, current_user())
+    adopt_history(context, context.store.pin(version, reason, current_user()))
     _announce(context)
 
 

@@ -74,7 +74,8 @@ def replay(
     ledger = context.ledger(schema)
     key = replay_key(path, kafka.cluster_id, rows.first_time, rows.last_time, labelling, drifts)
     bookmark = Bookmark(kafka, ledger.stream / "replays", key, rows.first_time, rows.last_time)
-    if rows.first_time <= champion.data.last_s and champion.data.first_s <= rows.last_time:
+    trained = rows.first_time <= champion.data.last_s and champion.data.first_s <= rows.last_time
+    if trained and schema.time:
         log.warning(
             "%s was trained on rows up to %s, so its scores on those will flatter it. "
             "Give a later --from.",

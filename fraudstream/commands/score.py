@@ -42,7 +42,7 @@ def score(context: Context, file: str, out: Path) -> None:
         raise UserError("--out is the input file, which would be lost. Name another.")
     schema, version = manifest.schema, Version.load(context.store, manifest.name)
     dataset = read(path, schema, tokens(context))
-    scores = score_dataset(version, context.ledger(schema), dataset)
+    scores = score_dataset(version, context.ledger(schema), dataset, context.settings)
     batch, order = dataset.transactions, np.argsort(dataset.row)
     model = np.full(len(order), version.name, object)
     write_decisions(out, schema, batch.id[order], batch.time[order], scores[order], model)

@@ -38,6 +38,8 @@ def train(
     rule, chosen = context.settings.threshold, load_recipe(recipe)
     schema, dataset = load_for_training(context, file, schema_file, context.store.schema())
     context.store.check_schema(schema)
+    if label_delay_s is None and context.store.active():
+        label_delay_s = context.store.champion().label_delay_s
     with activity("Training") as progress:
         version, history = train_on(
             schema,

@@ -35,6 +35,8 @@ class Monitor:
         self._service, self._kafka, self._names = service, service.kafka, service.kafka.names
         champion, self._ledger = service.await_model()
         progress = self._ledger.progress()
+        self._trained_s = champion.data.last_s
+        """The time of a label that has none and comes before any transaction has set the clock."""
         start_s = -math.inf if progress.clock_s is None else progress.clock_s
         self._champion = champion
         self._watch = Watch(champion, self._ledger.history(), service.policy, self._manifest)
@@ -112,7 +114,10 @@ class Monitor:
     def _hear(self, records: list[Record]) -> None:
         values = [record.value for record in records]
         verdicts, faults = decode_labels(
-            self._ledger.schema, values, self._clock.now_s, time.time()
+            self._ledger.schema,
+            values,
+            self._clock.now_s if math.isfinite(self._clock.now_s) else self._trained_s,
+            time.time(),
         )
         for place, reason in faults.items():
             self._sender.send(

@@ -14,8 +14,8 @@ import numpy as np
 from models.arrays import Records
 from models.baseline import BLOCK_ROWS, Baseline
 from models.manifest import Manifest
-from models.risk import RISK_DTYPE, Tally
-from models.transactions import UNKNOWN, text_keys
+from models.risk import Tally
+from models.transactions import text_keys
 from streams.messages import MONITOR, DriftEvent, RetrainRequest
 from streams.monitor.inputs import InputWatch
 from streams.monitor.performance import PerformanceWatch, Retry
@@ -24,7 +24,7 @@ from training.entries import Entries, Verdicts
 from training.label_join import LabelJoin
 from training.policy import Policy
 from training.record_index import TimeQueue
-from training.warm_start import count_labels
+from training.warm_start import count_labels, count_outcomes
 
 BASELINE_ROWS = 1_000_000
 
@@ -88,7 +88,7 @@ class Watch:
         due = self._waiting.pop(clock_s)
         outcomes = self._join.advance(clock_s)
         found = [*self._watch_blocks(due), *self._performance.observe(outcomes)]
-        findings = Findings(self._count(outcomes))
+        findings = Findings(count_outcomes(self._tally, outcomes))
         at = self._schema.format_time
         for item in sorted(found, key=lambda item: item.time_s):
             time, since = at(item.time_s), at(item.since_s)
@@ -129,14 +129,3 @@ class Watch:
         return [
             RetrainRequest("scheduled", None, MONITOR, self._schema.format_time(last * every_s))
         ]
-
-    def _count(self, outcomes: Records) -> Records:
-        """Bring merchant risk up to date, keeping first labels and corrections in their order."""
-        records = [np.empty(0, RISK_DTYPE)]
-        if self._schema.merchant:
-            changed = outcomes[outcomes["previous"] != outcomes["fraud"]]
-            turns = np.flatnonzero(np.diff(changed["previous"] == UNKNOWN)) + 1
-            for run in filter(len, np.split(changed, turns)):
-                count = self._tally.update if run["previous"][0] == UNKNOWN else self._tally.correct
-                records.append(count(run["merchant"], run["time"], run["known"], run["fraud"]))
-        return np.concatenate(records)

@@ -8,6 +8,7 @@ import pytest
 from fraudstream.supervisor import PROGRAM
 from models.errors import UserError
 from tests.homes import QUICK, SPLIT, Home, eventually
+from tests.ledger_rows import verdicts
 
 
 @pytest.mark.parametrize("command", ["alerts", "drift", "retrain", "reset", "replay x.csv"])
@@ -85,3 +86,25 @@ def test_the_demo_shows_the_whole_loop_on_simulated_data_when_offline(tmp_path, 
     assert summary["data"] == "simulated data" and summary["decisions"] == summary["sent"]
     before, during, after = summary["phases"].values()
     assert before["recall"] > during["recall"] + 0.2 < after["recall"]
+
+
+def test_a_trial_training_changes_nothing_until_it_is_promoted(home, cards_file):
+    ledger = home.context.ledger(home.context.store.schema())
+    rows = len(ledger.history())
+    home.run("train", cards_file, "--until", "2025-01-25", "--recipe", QUICK)
+    assert len(ledger.history()) == rows
+    home.run("models", "promote", "v2")
+    assert len(ledger.history()) > rows
+    assert home.json("models", "show")[0]["label_delay_s"] == 86400
+
+
+def test_score_knows_the_chargebacks_that_came_on_the_stream(home, cards_file, tmp_path):
+    rows = pd.read_parquet(cards_file).astype({"id": str})
+    later = rows.query(f"'{SPLIT}' <= time < '2025-01-20'").head(1)
+    later.to_parquet(tmp_path / "one.parquet")
+    before = home.scored(tmp_path / "one.parquet").static_score.item()
+    own = rows.query(f"time < '{SPLIT}' and merchant == @later.merchant.item()")
+    known_s = pd.Timestamp(SPLIT).timestamp() - 1
+    ledger = home.context.ledger(home.context.store.schema())
+    ledger.append_verdicts(verdicts(*((each, True, known_s) for each in own.id)))
+    assert home.scored(tmp_path / "one.parquet").static_score.item() > before

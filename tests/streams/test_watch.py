@@ -115,3 +115,16 @@ def test_findings_do_not_depend_on_batches_or_on_rows_sent_twice():
 def test_a_schedule_asks_once_a_period():
     _, requests = watched(*days(4, 0, start=2), retrain_every="1d")
     assert [request.time / 86400 for request in requests] == [3, 4, 5]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("count", [400, 5000])
+def test_a_small_history_raises_no_event_on_steady_data(seed, count):
+    random = np.random.default_rng(seed)
+    values = np.column_stack([random.normal(size=30_000), random.zipf(1.3, 30_000)])
+    rows = entries(range(30_000), np.arange(30_000), features=values, score=random.random(30_000))
+    schema = Schema(numeric=("plain",), categorical=("long_tail",))
+    champion = SimpleNamespace(**vars(CHAMPION) | {"schema": schema})
+    watch = Watch(champion, rows[:count], Policy(), lambda _: champion)
+    watch.take(rows[count:])
+    assert watch.advance(1e6).events == []

@@ -109,3 +109,18 @@ def test_a_burst_of_frauds_is_judged_against_enough_genuine_rows(champion):
     burst = replace(EXAMPLES[:9000], fraud=EXAMPLES.fraud[:9000] | (np.arange(9000) >= 8980))
     judged = challenge(champion, burst, SHIFT, Policy()).manifest.evidence.data
     assert judged.rows - judged.frauds >= 500
+
+
+def test_the_gate_passes_a_challenger_that_ranks_alike_and_alerts_better(champion):
+    later = EXAMPLES[SHIFT:]
+    later = replace(stream(1)[: len(later)], time=later.time)
+    flooding = replace(champion, model=champion.model.with_threshold(1e-9))
+    assert gate.judge(flooding, champion, later).passed
+    assert not gate.judge(champion, flooding, later).passed
+
+
+def test_a_rollback_holds_while_the_same_shift_goes_on(store, champion):
+    outcome(store, champion)
+    store.rollback("not convinced", "test")
+    assert "models promote v3" in outcome(store, champion, rows=11_000).reason
+    assert store.active().model == "v1"
