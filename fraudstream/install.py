@@ -25,18 +25,19 @@ def install(context: Context, version: Version, history: Entries, reason: str) -
         context.ledger(schema).add_history(history)
         store.promote(name, "the home's first version", user)
     else:
-        with replacing(_waiting(context, name)) as temporary:
+        with replacing(_waiting(context.home, name)) as temporary:
             pq.write_table(history.table(), temporary)
     return store.manifest(name)
 
 
-def adopt_history(context: Context, name: str) -> None:
+def adopt_history(home: Path, name: str) -> None:
     """Add a promoted version's rows to the history, if they are waiting."""
-    if (path := _waiting(context, name)).exists():
+    if (path := _waiting(home, name)).exists():
+        context = Context(home)
         ledger = context.ledger(context.store.manifest(name).schema)
         ledger.add_history(Entries.from_table(pq.read_table(path)))
         path.unlink()
 
 
-def _waiting(context: Context, name: str) -> Path:
-    return context.home / "ledger" / "waiting" / f"{name}.parquet"
+def _waiting(home: Path, name: str) -> Path:
+    return home / "ledger" / "waiting" / f"{name}.parquet"

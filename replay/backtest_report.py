@@ -21,6 +21,7 @@ from streams.messages import Signal, encode
 from training.metrics import alert_quality, average_precision
 from training.page import COLOURS, Section, Table, chart, write_page
 
+_DASHES: tuple[Any, ...] = ("-", ":", "--")
 _LINES = (
     "Served is what the loop decided. Frozen is the first version throughout. Periodic is refitted "
     f"{PERIODS - 1} times at even intervals, with no gate. Training takes no time here."
@@ -41,8 +42,8 @@ def write_results(
     write_decisions(
         out / "decisions.csv", schema, batch.id, batch.time, outcome.scores, outcome.model
     )
-    for name, events in (("drift", outcome.events), ("models", changes)):
-        write_atomically(out / f"{name}.jsonl", b"".join(encode(event) + b"\n" for event in events))
+    for name, log in (("drift", outcome.events), ("models", changes)):
+        write_atomically(out / f"{name}.jsonl", b"".join(encode(event) + b"\n" for event in log))
     lines = {"served": outcome.scores, "frozen": outcome.frozen, "periodic": outcome.periodic}
     quality = {name: _quality(schema, dataset, scores) for name, scores in lines.items()}
     swaps = np.flatnonzero(outcome.model[1:] != outcome.model[:-1]) + 1
@@ -121,9 +122,7 @@ def _draw(
         values = [_quality(schema, dataset[a:b], scores[a:b])[figure] for a, b in pairwise(cuts)]
         width = 1.2 if order else 2.4
         axes.step(place(edges), [*values, values[-1]], where="post", label=name, lw=width)
-    for (name, times), colour, style in zip(
-        marks.items(), COLOURS[3:], ("-", ":", "--"), strict=False
-    ):
+    for (name, times), colour, style in zip(marks.items(), COLOURS[3:], _DASHES, strict=False):
         if times:
             axes.vlines(place(np.array(times)), 0, 1.03, colour, style, label=name, lw=1.2)
     axes.set_ylim(-0.02, 1.03)

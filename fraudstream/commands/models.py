@@ -106,7 +106,7 @@ def promote(context: Context, version: str, reason: str) -> None:
 
     check_loads(context.store, version)
     context.store.promote(version, reason, current_user())
-    adopt_history(context, version)
+    adopt_history(context.home, version)
     _announce(context)
 
 
@@ -131,7 +131,7 @@ def pin(context: Context, version: str | None, reason: str) -> None:
 
     if version:
         check_loads(context.store, version)
-    adopt_history(context, context.store.pin(version, reason, current_user()))
+    adopt_history(context.home, context.store.pin(version, reason, current_user()))
     _announce(context)
 
 

@@ -9,6 +9,7 @@ import msgspec
 
 from fraudstream.dashboard.alert_queue import Query
 from fraudstream.dashboard.watchers import Watchers
+from fraudstream.install import adopt_history
 from fraudstream.overview import overview
 from fraudstream.version_summary import check_loads, version_summary
 from models.durations import DAY_S
@@ -119,6 +120,7 @@ class Desk:
             raise UserError(f"{serving} has taken over in the meantime. Nothing was changed.")
         if request.to:
             self._store.promote(request.to, "by hand", BY)
+            adopt_history(self._service.home, request.to)
         else:
             self._store.rollback("by hand", BY)
         with suppress(UserError):  # The change stands, and the trainer sends what is missing.

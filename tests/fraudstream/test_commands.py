@@ -100,7 +100,7 @@ def test_a_trial_training_changes_nothing_until_it_is_promoted(home, cards_file)
 
 def test_score_knows_the_chargebacks_that_came_on_the_stream(home, cards_file, tmp_path):
     rows = pd.read_parquet(cards_file).astype({"id": str})
-    later = rows.query(f"'{SPLIT}' <= time < '2025-01-20'").head(1)
+    later = rows.query("time >= '2025-01-20'").head(1)
     later.to_parquet(tmp_path / "one.parquet")
     before = home.scored(tmp_path / "one.parquet").static_score.item()
     own = rows.query(f"time < '{SPLIT}' and merchant == @later.merchant.item()")

@@ -17,7 +17,7 @@ from training.retraining import Occasion, challenge, retrain
 from training.thresholds import ThresholdRule
 from training.versions import build_version
 
-SCHEMA = Schema(numeric=tuple("abcdef"))
+SCHEMA = Schema(numeric=tuple("abcde"), time="t")
 SHIFT = 8000
 
 

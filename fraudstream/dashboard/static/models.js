@@ -11,7 +11,7 @@ function evidence({ evidence: e }) {
   if (!e) return h("span.quiet", {}, "Trained from a file");
   return [
     `PR-AUC ${format.score(e.challenger_pr_auc)} against ${e.champion}'s ${format.score(e.champion_pr_auc)}`,
-    h("small", {}, `on ${format.whole(e.data.frauds)} later frauds, better in ${format.percent(e.confidence)} of resamples`),
+    h("small", {}, `on ${format.whole(e.data.frauds)} later frauds, better in ${format.percent(e.confidence)} of resamples. F1 ${format.score(e.challenger_f1)} against ${format.score(e.champion_f1)}`),
   ];
 }
 
