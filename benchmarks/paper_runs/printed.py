@@ -116,6 +116,9 @@ def _hybrid_vote(bench: Bench) -> Rows:
     alone = static_only("hybrid-vote", {"vote": {"use": "extra-trees"}})
     ours = show(bench.runs("hybrid-extra-trees", alone, "stratified:0.2"), "F1", "AUC")
     yield ["`hybrid-vote`, extra trees alone", "80/20", "F1 0.900, AUC 0.987", ours, "(b)"]
+    uncapped = static_only("hybrid-vote", {"vote": {"use": "extra-trees"}, "sample-genuine": None})
+    ours = show(bench.runs("hybrid-extra-trees-whole", uncapped, "stratified:0.2"), "F1", "AUC")
+    yield ["on every genuine row", "80/20", "the same", ours, ""]
     for data, keep, model, printed in (
         ("australian", [8, 14], "adaboost", "F1 0.863"),
         ("german", [20, 47], "vote", "F1 0.890"),
