@@ -11,9 +11,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from threading import Semaphore
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from confluent_kafka import KafkaError, Message, Producer
 
 from models.arrays import Records
@@ -28,6 +30,8 @@ from streams.names import Names
 from streams.reader import Reader
 
 TRIM_EVERY_S = 5.0
+_READING_PAGES = Semaphore(2)
+"""More partitions at once would be no faster, and each holds a queue of fetched messages."""
 _HEADER = struct.Struct("<QQQII")
 
 
@@ -56,7 +60,7 @@ def read_log(kafka: Kafka, place: topics.Place) -> Iterator[tuple[int, Header, m
     start, end = (topics.offsets(kafka, [place], earliest=earliest) for earliest in (True, False))
     if start != end:
         with Reader(kafka, start) as reader:
-            for record in reader.to_end(limit=256, at_least=end):
+            for record in reader.to_end(limit=32, at_least=end):
                 body = unpack(record.value)
                 header = Header(*_HEADER.unpack(body[: _HEADER.size]))
                 yield record.offset, header, body[_HEADER.size :]
@@ -88,10 +92,13 @@ class PartitionState:
         last = checkpoints[-1][0] if checkpoints else None
         self.next_offset = last.next_offset if last else None
         self.windows = Windows(schema, last.live_from_row if last else 0)
-        for offset, header, rows in self._read(kafka.names.state):
-            self._pages.append((offset, header.first_row + len(rows)))
-            self._take(header, rows)
-            beat()
+        with _READING_PAGES:
+            for offset, header, rows in self._read(kafka.names.state):
+                self._pages.append((offset, header.first_row + len(rows)))
+                self._take(header, rows)
+                beat()
+            # The fetched messages leave holes between the windows' arrays. This hands them back.
+            pa.system_memory_pool().release_unused()
         tail = [self._take(header, rows) for header, rows in checkpoints]
         self._open_page = np.concatenate([np.empty(0, self._dtype), *tail])
         end = self.windows.log.end
