@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -12,13 +11,11 @@ from models.atomic import locked
 from models.errors import UserError
 from models.store import Store
 from streams import topics
-from streams.internal_messages import unpack_entries
 from streams.kafka import TIMEOUT_S, Kafka
 from streams.locks import lock_path
-from streams.monitor.unread import unread_from
-from streams.reader import Reader
+from streams.monitor.unread import complete_ledger
 from streams.scorer.state import read_log
-from training.ledger import Ledger, Progress, clear_stream
+from training.ledger import Ledger, clear_stream
 
 
 def reset(kafka: Kafka, home: Path) -> None:
@@ -39,7 +36,9 @@ def recover(kafka: Kafka, home: Path) -> dict[int, int]:
     names = kafka.names
     with _paused(kafka, home):
         # 1. The ledger gets what the monitor has not read, or the windows would lack it.
-        _complete_ledger(kafka, home)
+        if schema := Store(home).schema():
+            ledger = Ledger(home, names.prefix, schema)
+            complete_ledger(kafka, ledger, topics.places(kafka, names.features))
         # 2. The group gets the offsets, which it may have let expire.
         where = topics.places(kafka, names.transactions)
         earliest, ends = topics.offsets(kafka, where, earliest=True), topics.offsets(kafka, where)
@@ -56,20 +55,6 @@ def recover(kafka: Kafka, home: Path) -> dict[int, int]:
         # 3. Only now can the state go.
         topics.empty(kafka, topics.places(kafka, names.state, names.checkpoints))
     return lost
-
-
-def _complete_ledger(kafka: Kafka, home: Path) -> None:
-    """The monitor reads these rows again later, and the ledger counts each once."""
-    if (schema := Store(home).schema()) is None:
-        return
-    ledger = Ledger(home, kafka.names.prefix, schema)
-    progress, where = ledger.progress(), topics.places(kafka, kafka.names.features)
-    with Reader(kafka, unread_from(kafka, where, progress)) as reader:
-        records = reader.to_end(limit=256, at_least=topics.offsets(kafka, where))
-        while messages := [record.value for record in islice(records, 256)]:
-            ledger.append_entries(unpack_entries(messages))
-    if progress.cluster != kafka.cluster_id:
-        ledger.save_progress(Progress(clock_s=progress.clock_s, cluster=kafka.cluster_id))
 
 
 def _scored_offsets(kafka: Kafka, where: list[topics.Place]) -> dict[topics.Place, int]:

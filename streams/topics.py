@@ -12,7 +12,7 @@ from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPar
 from confluent_kafka.admin import NewPartitions, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from models.errors import UserError
-from streams.kafka import TIMEOUT_S, Kafka
+from streams.kafka import TIMEOUT_S, Kafka, raise_if_lasting
 from streams.names import Names
 
 log = logging.getLogger(__name__)
@@ -128,8 +128,17 @@ def empty(kafka: Kafka, where: list[Place]) -> None:
 def group_offsets(kafka: Kafka, group: str, where: list[Place]) -> dict[Place, int]:
     """The offsets that a group has committed. Negative where it has none."""
     with closing(kafka.consumer(group, **{"isolation.level": "read_uncommitted"})) as consumer:
-        found = consumer.committed([TopicPartition(*place) for place in where], TIMEOUT_S)
-    return {(each.topic, each.partition): each.offset for each in found}
+        deadline = time.monotonic() + TIMEOUT_S
+        while True:
+            try:
+                found = consumer.committed([TopicPartition(*place) for place in where], TIMEOUT_S)
+                return {(each.topic, each.partition): each.offset for each in found}
+            except KafkaException as error:
+                # A coordinator that is moving or loading answers after a moment.
+                raise_if_lasting(error.args[0])
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
 
 
 def group_members(kafka: Kafka, group: str) -> int:

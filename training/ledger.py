@@ -38,7 +38,7 @@ class Progress(msgspec.Struct, frozen=True):
 
 
 class Shelf:
-    """A folder of Parquet files that one process appends to, each named for the appends it holds.
+    """A folder of Parquet files to append to, each named for the appends it holds.
 
     Small files are merged. A file whose range lies inside another's waits to be deleted.
     """

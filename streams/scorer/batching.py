@@ -41,7 +41,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._handed_over: dict[TopicPartition, int] = {}
-        self._moved_in: object = None
+        self._moved_in: Any = None
         """The assignment that `_handed_over` is about. Each new one resets the positions."""
 
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:

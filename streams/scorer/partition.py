@@ -71,6 +71,7 @@ class Partition:
                 offset = group.committed([TopicPartition(*self._place)], TIMEOUT_S)[0].offset
                 if offset > 0:
                     log.warning("Partition %d has no state. The ledger fills its windows.", number)
+                    warming.catch_up(number)
         finally:
             group.close()
         self.next_offset = self._within_input(offset)

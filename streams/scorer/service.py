@@ -38,7 +38,7 @@ class Scorer:
         manifest, ledger = service.await_model()
         self._champion = service.await_serving(self._load)
         self._feed = RiskFeed(self._kafka, ledger, manifest.label_delay_s)
-        self._warming = Warming(ledger, self._kafka.cluster_id, manifest.data.last_s)
+        self._warming = Warming(self._kafka, ledger, manifest.data.last_s)
         self._ownership = Ownership(self._kafka, self._warming, service.beat)
         self._complaint = ""
 

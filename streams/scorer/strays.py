@@ -21,7 +21,8 @@ TOO_FAR_AHEAD = (
 def misplaced(schema: Schema, batch: Transactions, partition: int, partitions: int) -> Flags:
     if not schema.card:
         return np.full(len(batch), partition != 0)
-    return np.logical_and(card_partitions(batch.card, partitions) != partition, batch.card != "")
+    elsewhere: Flags = card_partitions(batch.card, partitions) != partition
+    return elsewhere & np.not_equal(batch.card, "")
 
 
 def misplaced_reason(schema: Schema) -> str:

@@ -9,6 +9,8 @@ import numpy as np
 from models.arrays import Flags, Ints, Records
 from models.durations import DAY_S
 from models.windows import SEQUENCE_LENGTH, keep_s, window_rows
+from streams.kafka import Kafka
+from streams.monitor.unread import complete_ledger
 from streams.partitioning import card_partitions
 from training.entries import Entries
 from training.ledger import Ledger
@@ -29,15 +31,20 @@ class _Read:
 
 
 class Warming:
-    def __init__(self, ledger: Ledger, cluster: str, history_end_s: float) -> None:
+    def __init__(self, kafka: Kafka, ledger: Ledger, history_end_s: float) -> None:
         self.schema = ledger.schema
-        self._ledger, self._cluster, self._history_end_s = ledger, cluster, history_end_s
+        self._kafka, self._ledger, self._history_end_s = kafka, ledger, history_end_s
         self._read: _Read | None = None
         self._used_at = 0.0
 
     def ledger_end_s(self) -> float:
         clock_s = self._ledger.progress().clock_s
         return max(self._history_end_s, -math.inf if clock_s is None else clock_s)
+
+    def catch_up(self, partition: int) -> None:
+        """Make sure of all that a partition scored before it lost its state."""
+        complete_ledger(self._kafka, self._ledger, [(self._kafka.names.features, partition)])
+        self._read = None
 
     def rows(self, partition: int, partitions: int, first_s: float) -> Records:
         """What the partition's windows hold before its first transaction.
@@ -66,7 +73,7 @@ class Warming:
 
     def _read_ledger(self, since_s: float, until_s: float, partitions: int) -> _Read:
         ledger = self._ledger
-        here = ledger.progress().cluster == self._cluster
+        here = ledger.progress().cluster == self._kafka.cluster_id
         streamed = ledger.entries(since_s, math.inf if here else until_s)
         found = Entries.merged([ledger.history(since_s, until_s), streamed])
         return _Read(

@@ -49,22 +49,22 @@ def any_process(run, random, name):
     return random.choice(run.fleet.running[name])
 
 
-@fault(10)
+@fault(30)
 def kill_scorer(run, random):
     (yield from any_process(run, random, "scorer")).kill()
 
 
-@fault(10)
+@fault(30)
 def kill_scorer_in_transaction(run, random):
     yield from spring(run, "open transaction")
 
 
-@fault(6)
+@fault(28)
 def kill_scorer_after_commit(run, random):
     yield from spring(run, "committed")
 
 
-@fault(8)
+@fault(24)
 def kill_scorer_in_restore(run, random):
     run.fleet.arm("restore")
     while run.fleet.armed("restore"):
@@ -79,13 +79,13 @@ def wake(run, random):
         run.fleet.signal(process, signal.SIGCONT)
 
 
-@fault(6, "pause")
+@fault(12, "pause")
 def pause_scorer(run, random):
     run.fleet.signal((yield from any_process(run, random, "scorer")), signal.SIGSTOP)
     yield from wake(run, random)
 
 
-@fault(8, "pause")
+@fault(16, "pause")
 def pause_scorer_in_transaction(run, random):
     yield from spring(run, "open transaction", signal.SIGSTOP)
     yield from wake(run, random)
@@ -113,7 +113,7 @@ def more_scorers_than_partitions(run, random):
     yield from scale(run, run.partitions + 1, 2)
 
 
-@fault(3, "broker")
+@fault(6, "broker")
 def restart_broker(run, random):
     node = random.choice(run.nodes)
     node.stop() if random.random() < 0.5 else node.kill()
@@ -121,7 +121,7 @@ def restart_broker(run, random):
     yield from until(run.replicated)
 
 
-@fault(3, "broker")
+@fault(6, "broker")
 def lose_leader(run, random):
     topic = random.choice([run.kafka.names.transactions, run.kafka.names.checkpoints])
     partitions = run.kafka.admin.list_topics(topic, timeout=30).topics[topic].partitions
@@ -132,12 +132,12 @@ def lose_leader(run, random):
     yield from until(run.replicated)
 
 
-@fault(3, "monitor")
+@fault(8, "monitor")
 def kill_monitor(run, random):
     (yield from any_process(run, random, "monitor")).kill()
 
 
-@fault(3, "monitor")
+@fault(10, "monitor")
 def kill_monitor_in_write(run, random):
     yield from spring(run, random.choice(["ledger written", "ledger file written"]))
 
@@ -187,7 +187,7 @@ def damaged_version(run, random, damage):
     run.promote_copy(random.choice(["v1", "v2"]))
 
 
-@fault(3, "models")
+@fault(7, "models")
 def corrupt_version(run, random):
     def cut_short(folder):
         file = random.choice(sorted(folder.iterdir()))
@@ -196,12 +196,12 @@ def corrupt_version(run, random):
     yield from damaged_version(run, random, cut_short)
 
 
-@fault(3, "models")
+@fault(7, "models")
 def missing_version(run, random):
     yield from damaged_version(run, random, shutil.rmtree)
 
 
-@fault(3, "models")
+@fault(7, "models")
 def incompatible_version(run, random):
     def from_a_later_release(folder):
         manifest = json.loads((folder / "manifest.json").read_text())
@@ -211,7 +211,7 @@ def incompatible_version(run, random):
     yield from damaged_version(run, random, from_a_later_release)
 
 
-@fault(2, "models")
+@fault(4, "models")
 def full_disk(run, random):
     """The monitor must end with a message, and the scorers go on."""
     exits, ballast = len(run.fleet.exits), run.home.folder / "ballast"

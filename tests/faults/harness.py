@@ -42,8 +42,8 @@ def plan(seed, count, brokers):
     late = [left.pop() for _ in range(left.count("kill_trainer_in_write"))]
     rounds = []
     while left:
-        chosen, size = {}, random.randint(2, 5)
-        for name in left[:10]:
+        chosen, size = {}, random.randint(5, 8)
+        for name in left[:40]:
             if len(chosen) < size:
                 chosen.setdefault(FAULTS[name][1], name)
         rounds.append(list(chosen.values()))

@@ -93,6 +93,10 @@ def by_part(samples, name, parts, statistic):
     return [round(statistic(sample[name] for sample in run)) for run in runs]
 
 
+def report(**figures):
+    click.echo(json.dumps(figures))
+
+
 @click.command(context_settings={"show_default": True})
 @click.option("--minutes", default=20.0)
 @click.option("--rate", default=2000, help="Transactions a second.")
@@ -111,20 +115,16 @@ def main(minutes, rate, swaps, backlog):
         ):
             soak = Soak(home, file)
             steady = soak.steady(60 * minutes, rate, swaps)
+            medians = {name: by_part(steady, name, 4, statistics.median) for name in soak.services}
+            swaps = soak.services["scorer"].log.read_text().count("Now serving")
+            report(transactions=soak.load.sent, swaps_served=swaps, median_mb_by_quarter=medians)
             worked_off = soak.backlog(backlog)
-            figures = {
-                "transactions": soak.load.sent,
-                "swaps_served": soak.services["scorer"].log.read_text().count("Now serving"),
-                "state_offsets": soak.state_messages(),
-                "median_mb_by_quarter": {
-                    name: by_part(steady, name, 4, statistics.median) for name in soak.services
-                },
-                "peak_mb_by_quarter_of_backlog": {
-                    name: by_part(worked_off, name, 4, max) for name in soak.services
-                },
-            }
-    click.echo(json.dumps(figures))
-    if any(mb[3] > FLAT * mb[1] for mb in figures["median_mb_by_quarter"].values()):
+            report(
+                transactions=soak.load.sent,
+                state_offsets=soak.state_messages(),
+                peak_mb_by_quarter={name: by_part(worked_off, name, 4, max) for name in medians},
+            )
+    if any(mb[3] > FLAT * mb[1] for mb in medians.values()):
         sys.exit("Memory grew under steady load.")
 
 

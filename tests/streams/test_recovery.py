@@ -81,6 +81,14 @@ def test_lost_state_is_refilled_exactly_though_no_monitor_ever_ran(story):
     story.score_exactly()
 
 
+def test_wholly_empty_state_is_refilled_exactly_with_no_help(story):
+    story.send()
+    story.score()
+    story.empty(story.names.state, story.names.checkpoints)
+    story.send()
+    story.score_exactly()
+
+
 def test_added_partitions_stop_a_scorer_until_recovery_moves_the_windows(story):
     story.send()
     scorer = story.fleet.start("scorer")
