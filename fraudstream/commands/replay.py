@@ -67,7 +67,7 @@ def replay(
     schema, path = champion.schema, locate(context, file)
     whole = stream(path, schema, tokens(context))
     rows = between(whole, schema, start, until)
-    planned = plan_drifts(drifts, schema, whole, rows.last_time)
+    planned = plan_drifts(drifts, schema, whole, whole.last_time)
     delay_s = champion.label_delay_s if label_delay_s is None else label_delay_s
     labelling = Labelling(delay_s, labels == "fraud-only")
 
