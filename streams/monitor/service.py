@@ -13,6 +13,7 @@ from streams.internal_messages import pack_risk, unpack_entries
 from streams.kafka import Sender
 from streams.label_codec import decode_labels
 from streams.messages import DeadLetter, encode
+from streams.monitor.backlog import Backlog
 from streams.monitor.clock import Clock
 from streams.monitor.unread import unread_from
 from streams.monitor.watch import Findings, Watch
@@ -44,6 +45,7 @@ class Monitor:
 
         self._features = topics.places(self._kafka, self._names.features)
         self._clock = Clock(len(self._features), start_s, champion.data.last_s)
+        self._backlog = Backlog(self._kafka)
         self._sender = Sender(self._kafka)
         with Reader.of(self._kafka, self._names.drift) as reader:
             self._published = {record.value for record in reader.to_end()}
@@ -67,6 +69,7 @@ class Monitor:
                 self._step()
                 self._service.beat()
             self._save()
+        self._backlog.close()
 
     def _positions(self) -> dict[topics.Place, int]:
         return self._feature_reader.positions | self._label_reader.positions
@@ -84,6 +87,7 @@ class Monitor:
             time.sleep(GATHER_S)
         self._take(self._feature_reader.poll(0.01, limit=256))
         behind = {place[1] for place in self._features if self._feature_reader.is_behind(place)}
+        behind |= self._backlog.waiting(time.monotonic())
         self._hear_until(self._clock.tick(time.monotonic(), behind))
         findings = self._watch.advance(self._clock.now_s)
         self._publish_risk(findings.risk)

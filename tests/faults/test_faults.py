@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.faults.demand import on_demand
 from tests.faults.faults import FAULTS
 from tests.faults.harness import Run, plan
 
@@ -25,6 +26,7 @@ def test_every_transaction_gets_one_right_decision_through_faults(run):
     assert figures["transactions"] >= 30_000 and figures["faults"] == 7
 
 
+@on_demand
 @pytest.mark.parametrize(
     ("switched_off", "harm"), [("transactions", "duplicated"), ("restore", "wrong_features")]
 )

@@ -15,6 +15,7 @@ from confluent_kafka.admin import (
 
 from replay.simulator import simulate
 from streams import topics
+from tests.faults.demand import on_demand
 from tests.faults.fleet import Fleet
 from tests.faults.load import SMALL_RECIPE
 from tests.homes import SPLIT, Home, eventually
@@ -81,6 +82,7 @@ def test_lost_state_is_refilled_exactly_though_no_monitor_ever_ran(story):
     story.score_exactly()
 
 
+@on_demand
 def test_wholly_empty_state_is_refilled_exactly_with_no_help(story):
     story.send()
     story.score()
@@ -89,6 +91,7 @@ def test_wholly_empty_state_is_refilled_exactly_with_no_help(story):
     story.score_exactly()
 
 
+@on_demand
 def test_added_partitions_stop_a_scorer_until_recovery_moves_the_windows(story):
     story.send()
     scorer = story.fleet.start("scorer")
@@ -117,6 +120,7 @@ def test_input_that_is_gone_is_a_clear_stop_with_a_way_on(story):
     assert len(decisions) == story.sent and decisions.index.is_unique
 
 
+@on_demand
 def test_an_input_topic_made_anew_is_a_clear_stop_with_a_way_on(story):
     story.send()
     story.score()
@@ -147,12 +151,12 @@ def test_compacted_state_that_ends_in_an_aborted_transaction_restores(story):
 
 
 def test_a_scorer_that_starts_on_a_damaged_version_serves_the_one_before(story):
+    story.send()
     store = story.home.context.store
     manifest = store.manifest("v1")
     store.promote(store.add(manifest, store.files(manifest)), "a test", "a test")
     shutil.rmtree(store.folder / "v2")
     assert store.add(manifest, store.files(manifest)) == "v3"
-    story.send()
     assert set(story.score().model) == {"v1"}
 
 
