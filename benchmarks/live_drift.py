@@ -40,7 +40,7 @@ def show(title, events, changes):
 def replay_with_pauses():
     """Stop where the backtest's step ended after each request, until the trainer has answered."""
     times = pd.read_csv(out / "decisions.csv").time.to_numpy()
-    asked = pd.read_json(out / "models.jsonl", lines=True, convert_dates=False).time[2:].unique()
+    asked = pd.read_json(out / "models.jsonl", lines=True, dtype=False).time[2:].unique()
     start = 86400
     for time_s in asked:
         until = times[-(-times.searchsorted(time_s, "right") // STEP_ROWS) * STEP_ROWS]

@@ -54,7 +54,10 @@ def test_another_threshold_changes_only_the_copys_alerts(model):
         ([{"use": "standardize"}, {"use": "logistic"}], "occlusion deviation"),
     ],
 )
-def test_a_flood_of_alerts_gets_a_cheaper_method_that_still_finds_the_cause(steps, methods):
+def test_a_flood_of_alerts_gets_a_cheaper_method_that_still_finds_the_cause(
+    monkeypatch, steps, methods
+):
+    monkeypatch.setattr("models.reasons.SHAP_BUDGET_US", 20.0)
     model = fit(recipe_of(*steps, sequence=steps), made_up(shift=5)).model
     test = made_up(5000, seed=1, shift=5)
     found = model.explain(test.features, test.fraud)
