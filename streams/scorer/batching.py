@@ -4,8 +4,10 @@ Faust spends about 65 µs on an event, so it is given one for each chunk. It own
 fetching and the agent loop. Positions are ours: it neither commits nor resets an offset.
 """
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -70,6 +72,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if tp.partition in positions:
                 consumer.seek(tp, positions[tp.partition])
                 self._handed_over[tp] = positions[tp.partition]
+
+    async def on_thread_stop(self) -> None:
+        # aiokafka lets this out of a fetch that waits for a broker. It has left the group by then.
+        with suppress(asyncio.CancelledError):
+            await super().on_thread_stop()
 
     async def _fetch_records(self, consumer: Any, *arguments: Any, **options: Any) -> Any:
         fetched: Any = {}
