@@ -58,7 +58,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             max_partition_fetch_bytes=4 * 2**20,
             session_timeout_ms=SESSION_TIMEOUT_S * 1000,
             heartbeat_interval_ms=1000,
-            rebalance_timeout_ms=60_000,
+            # The others wait this long for a member that heartbeats but does not join again.
+            rebalance_timeout_ms=20_000,
             # A scorer that stands by never polls, and aiokafka would leave the group for good.
             max_poll_interval_ms=2**53,
             metadata_max_age_ms=5000,
