@@ -4,7 +4,7 @@ import random
 import time
 from dataclasses import dataclass, replace
 
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import TopicPartition
 
 from streams import topics
 from streams.kafka import Kafka
@@ -30,18 +30,24 @@ class Reading:
 class Flow:
     def __init__(self, kafka: Kafka) -> None:
         self._kafka, self._topic = kafka, kafka.names.transactions
+        self._where = topics.places(kafka, self._topic)
         # This waits for the group's coordinator, which a new cluster lacks.
-        topics.group_members(kafka, kafka.names.scorer_group)
+        topics.group_offsets(kafka, kafka.names.scorer_group, self._where)
+        # It never joins. Asked the same, the admin client can abort while the coordinator moves.
+        uncommitted = {"isolation.level": "read_uncommitted"}
+        self._group = kafka.consumer(kafka.names.scorer_group, **uncommitted)
         self._consumer = replace(
             kafka, properties={**kafka.properties, **_SMALL_FETCHES}
         ).consumer()
 
     def close(self) -> None:
         self._consumer.close()
+        self._group.close()
 
     def read(self) -> Reading:
         described = self._kafka.admin.list_topics(self._topic, timeout=ANSWER_S)
         where = [(self._topic, number) for number in described.topics[self._topic].partitions]
+        self._where = where
         starts = topics.offsets(self._kafka, where, earliest=True)
         committed, at = self._committed(), time.time()
         ends = topics.offsets(self._kafka, where, committed=True)
@@ -77,12 +83,8 @@ class Flow:
         return message.timestamp()[1]
 
     def _committed(self) -> dict[int, int]:
-        group = self._kafka.names.scorer_group
-        answers = self._kafka.admin.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(group)], request_timeout=ANSWER_S
-        )
-        found = answers[group].result().topic_partitions
-        return {p.partition: p.offset for p in found if p.topic == self._topic and p.offset >= 0}
+        found = self._group.committed([TopicPartition(*place) for place in self._where], ANSWER_S)
+        return {p.partition: p.offset for p in found if p.offset >= 0}
 
 
 def latency_summary(samples: list[tuple[float, int]]) -> dict[str, float] | None:

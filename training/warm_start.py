@@ -1,11 +1,10 @@
 """Windows and merchant risk from the ledger, so that nothing starts cold."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from models.arrays import Flags, Records, Texts
+from models.arrays import Records
 from models.risk import RISK_DTYPE, Tally
 from models.transactions import FRAUD, UNKNOWN, text_keys
 from models.windows import SEQUENCE_LENGTH, keep_s, window_rows
@@ -13,15 +12,11 @@ from training.entries import Entries
 from training.ledger import Ledger
 
 
-def earlier_rows(
-    ledger: Ledger, before_s: float, owns: Callable[[Texts], Flags] | None = None
-) -> Records:
-    """The window rows that a first transaction at this time can see, of the cards owned."""
+def earlier_rows(ledger: Ledger, before_s: float) -> Records:
+    """The window rows that a first transaction at this time can see."""
     span_s = keep_s(ledger.schema)
     since_s = before_s - (span_s or math.inf)
     parts = ledger.history(since_s, before_s), ledger.entries(since_s, before_s)
-    if span_s and owns:
-        parts = parts[0][owns(parts[0].card)], parts[1][owns(parts[1].card)]
     rows = Entries.merged(parts)
     rows = rows if span_s else rows[-SEQUENCE_LENGTH:]
     return window_rows(ledger.schema, rows.card, rows.merchant, rows.time, rows.features)
