@@ -55,12 +55,14 @@ def replay(
     """
     from fraudstream.inputs import locate, tokens
     from fraudstream.terminal import print_json, progress_bar
+    from models.atomic import is_locked
     from replay.drift import inject, plan_drifts
     from replay.files import stream
     from replay.labels import Labelling
     from replay.period import between
     from replay.producer import Replay
     from replay.resume import Bookmark, replay_key
+    from streams.locks import lock_path
     from streams.topics import group_members
 
     champion, kafka = context.store.champion(), context.kafka()
@@ -89,7 +91,8 @@ def replay(
             "Rows of these times were sent before. The ledger counts an id once, but the windows "
             "count it again. `fraudstream reset` gives a clean start."
         )
-    if not group_members(kafka, context.names.scorer_group):
+    starting = is_locked(lock_path(context.home, context.names.prefix, "up"))
+    if not (starting or group_members(kafka, context.names.scorer_group)):
         log.warning("No scorer runs yet. The transactions wait for `fraudstream up`.")
     if planned:
         ledger.mark_injected_drift()
