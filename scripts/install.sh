@@ -46,7 +46,7 @@ fi
 
 install() {
     .venv/bin/uv pip install --python .venv/bin/python --constraints constraints.txt \
-        --editable . --group dev "$@"
+        --editable . --group dev --compile-bytecode "$@"
 }
 
 # PyPI's torch for Linux brings gigabytes of CUDA libraries that are never used.

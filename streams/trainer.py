@@ -14,6 +14,7 @@ from models.schema import Schema
 from models.store import NO_MODEL
 from models.version import Version
 from streams.audit import publish_journal
+from streams.catching_up import await_ledger
 from streams.kafka import raise_if_lasting
 from streams.label_codec import FUTURE_S
 from streams.messages import MONITOR, BadMessage, DeadLetter, RetrainRequest, decode, encode
@@ -155,6 +156,9 @@ def _check_times(schema: Schema, request: RetrainRequest) -> None:
 def retrain_from_ledger(service: Service, requests: list[RetrainRequest]) -> None:
     manifest = service.store.champion()
     ledger = Ledger(service.home, service.kafka.names.prefix, manifest.schema)
+    # A person means all that was sent. The monitor asks only about what the ledger holds.
+    if any(r.by != MONITOR for r in requests) and not await_ledger(service.kafka, ledger):
+        log.warning("The scorers or the monitor are behind. Retraining on what the ledger has.")
     clock_s = ledger.progress().clock_s
     clock_s = manifest.data.last_s if clock_s is None else clock_s
     why = occasion(manifest.schema, requests, clock_s)
