@@ -36,27 +36,30 @@ MAX_ROWS = 300_000
 MIN_FRAUDS = 60
 LAST_SEND_S = 150.0
 """However slow the start was, the replay is paced to end by now."""
-SLOWDOWN = 10
+SLOWDOWN, SLOWED_SWAPS = 10, 2
 
 
 class Pace:
-    """The replay's speed: steady, slower while the trainer works, and done by the deadline."""
+    """The replay's speed: steady, slower for the first swaps, and done by the deadline."""
 
     def __init__(self, times: Floats, seconds: float, deadline: float) -> None:
         self._times, self._deadline = times, deadline
         self._steady = max(times[-1] - times[0], 1) / seconds
         self._asked = self._answered = -math.inf
+        self._swaps = 0
 
     def hear(self, topic: str, message: dict[str, Any]) -> None:
         if topic == "retrain":
             self._asked = message["time"]
         elif topic == "models" and message["event"] != "trained":
             self._answered = message["time"] or self._asked
+            self._swaps += message["event"] == "promoted" and self._asked != -math.inf
 
     def speed(self, done: int) -> float:
         left_s = self._times[-1] - self._times[max(done - 1, 0)]
         needed = left_s / max(self._deadline - time.monotonic(), 1)
-        if self._asked != self._answered and needed < 3 * self._steady:
+        waiting = self._asked != self._answered and self._swaps < SLOWED_SWAPS
+        if waiting and needed < 3 * self._steady:
             return float(self._steady / SLOWDOWN)
         return float(max(self._steady, needed))
 
