@@ -17,6 +17,7 @@ from models.arrays import Flags, Matrix
 from models.errors import UserError
 from models.features import feature_names
 from models.schema import Schema
+from models.texts import category_texts
 from models.tokens import is_card_number, masked
 from models.transactions import Transactions
 
@@ -26,6 +27,7 @@ RAW_CARD = "That looks like a real card number. Write its token, from `fraudstre
 _FALSE, _UNKNOWN, _TRUE = np.int8(0), np.int8(1), np.int8(2)
 _NUMBER, _TEXT, _TEST, _LIST = "a number", "a text", "a test", "a list"
 _SYNTAX = (ast.Name, ast.UnaryOp, ast.BinOp)
+MAX_DEPTH = 50
 
 
 def columns_of(schema: Schema) -> dict[str, Column]:
@@ -79,6 +81,8 @@ class Condition:
         own = np.empty((0, len(schema.numeric))), np.empty((0, len(schema.categorical)), object)
         try:
             self._tree = ast.parse(f"(\n{text}\n)", mode="eval").body
+            if _depth(self._tree) > MAX_DEPTH:
+                raise RecursionError
             self(
                 Transactions(texts, numbers, texts, texts, *own),
                 np.empty((0, len(feature_names(schema))), np.float32),
@@ -163,6 +167,10 @@ def _test(kind: Any, left: Any, right: Any) -> Any:
     return np.where(np.isnan(left) | np.isnan(right), _UNKNOWN, truth)
 
 
+def _depth(node: ast.AST) -> int:
+    return 1 + max(map(_depth, ast.iter_child_nodes(node)), default=0)
+
+
 def _missing(value: Any) -> Any:
     absent = value == "" if _kind(value) == _TEXT else np.isnan(_need(_NUMBER, value))
     return np.where(absent, _TRUE, _FALSE)
@@ -174,7 +182,8 @@ def _calculate(operation: np.ufunc, left: Any, right: Any) -> Any:
 
 def _constant(node: ast.Constant) -> str | float:
     if isinstance(node.value, str):
-        return node.value
+        # Transactions' texts have one spelling, so another would silently never match.
+        return category_texts([node.value])[0]
     if isinstance(node.value, int | float):
         return float(node.value)
     raise UserError("A value is a number or a quoted text. To find none, write missing(field).")

@@ -39,5 +39,5 @@ def own_numbers(cards: Sequence[str], columns: Sequence[Sequence[str]]) -> list[
         for row, (card, number, text) in enumerate(
             zip(cards, numbers, columns[column], strict=True)
         )
-        if number and (number in text or card in text)
+        if number and (number in text.replace(" ", "").replace("-", "") or card in text)
     ]

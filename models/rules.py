@@ -15,7 +15,7 @@ from models.atomic import locked, write_atomically
 from models.conditions import RAW_CARD, Condition
 from models.errors import UserError
 from models.schema import Schema
-from models.tokens import is_card_number, masked
+from models.tokens import holds_issued_number, is_card_number, masked
 from models.transactions import MAX_TEXT, Transactions
 
 RULES_FILE = "rules.toml"
@@ -59,6 +59,8 @@ class Rules:
         except (ValueError, RecursionError) as error:
             raise UserError(f"{masked(str(error)).replace('`$.', '`').rstrip('.')}.") from None
         names = [SNOOZE, *(rule.name for rule in self.file.always + self.file.never)]
+        if any(map(holds_issued_number, names)):
+            raise UserError("A rule's name holds a card number, which alerts would publish.")
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise UserError(f"The name {taken!r} is taken. Give each rule its own.")
         self._always = [_compiled(rule, schema) for rule in self.file.always]

@@ -83,16 +83,18 @@ class Tokens:
 
     def __call__(self, card: str) -> str:
         if not (digits := card_digits(card)):
-            return card
+            # Track data and the like hold a number among other text.
+            return _INSIDE.sub(self._issued, card) if holds_issued_number(card) else card
         return TOKEN_PREFIX + hmac.digest(self._key, digits.encode(), "sha256")[:12].hex()
 
     def within(self, text: str) -> str:
         """A merchant or a category, with a token in place of each number that was issued."""
         if not holds_issued_number(text):
             return text
-        if is_issued_number(text):
-            return self(text)
-        return _INSIDE.sub(lambda m: self(m[0]) if is_issued_number(m[0]) else m[0], text)
+        return self(text) if is_issued_number(text) else _INSIDE.sub(self._issued, text)
+
+    def _issued(self, found: re.Match[str]) -> str:
+        return self(found[0]) if is_issued_number(found[0]) else found[0]
 
     @classmethod
     def of_home(cls, home: Path) -> Self:

@@ -139,6 +139,7 @@ class TransactionCodec:
         if schema.merchant:
             found += [(schema.merchant, _RAW, exposure.among_texts(merchants))]
         if schema.card:
+            found += [(schema.card, _RAW, exposure.among_texts(cards))]
             found += [
                 (schema.card, _RAW, list(compress(range(len(cards)), map(card_digits, cards))))
             ]

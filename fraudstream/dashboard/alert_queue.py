@@ -1,6 +1,7 @@
 """The latest alerts, with what is known of their verdicts."""
 
 import heapq
+import time
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
+SENT_HOLD_S = 60.0
 MAX_ALERTS = 100_000
 
 
@@ -40,7 +42,7 @@ class AlertQueue:
         self._lock = Lock()
         self._alerts: OrderedDict[str, tuple[Row, str, bytes]] = OrderedDict()
         self._known: dict[str, bool] = {}
-        self._sent: dict[str, bool] = {}
+        self._sent: dict[str, tuple[bool, float]] = {}
         """Verdicts from this dashboard that the ledger does not show yet."""
 
     def add(self, messages: Iterable[bytes]) -> None:
@@ -59,14 +61,18 @@ class AlertQueue:
 
     def learn(self, verdicts: dict[str, bool]) -> None:
         with self._lock:
+            # After a while, a verdict that differs is a later one and not a stale one.
+            since = time.monotonic() - SENT_HOLD_S
             self._sent = {
-                id: fraud for id, fraud in self._sent.items() if verdicts.get(id) != fraud
+                id: (fraud, at)
+                for id, (fraud, at) in self._sent.items()
+                if id not in verdicts or (verdicts[id] != fraud and at > since)
             }
-            self._known = verdicts | self._sent
+            self._known = verdicts | {id: fraud for id, (fraud, _) in self._sent.items()}
 
     def note_sent(self, id: str, fraud: bool) -> None:
         with self._lock:
-            self._sent[id] = self._known[id] = fraud
+            self._sent[id], self._known[id] = (fraud, time.monotonic()), fraud
 
     def verdict(self, id: str) -> str | None:
         return {True: "fraud", False: "genuine", None: None}[self._known.get(id)]

@@ -1,7 +1,9 @@
 """Picked columns as messages of the transactions or the labels topic."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache
 
 import numpy as np
@@ -26,6 +28,8 @@ from streams.messages import Label, encode
 from streams.transaction_codec import TransactionCodec
 
 REMEMBERED_TOKENS = 2**17
+
+_DAY = re.compile(r"\s*\d{4}-\d\d-\d\d\s*")
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,11 @@ class Converter:
             time = self._clock.seconds(picked.columns[schema.time], wall_s, refuse)
             for place in np.flatnonzero(np.isnan(time)).tolist():
                 refuse(place, "is empty")
+            for place, value in enumerate(
+                picked.columns[schema.time] if schema.time_of_day else ()
+            ):
+                if type(value) is date or (isinstance(value, str) and _DAY.fullmatch(value)):
+                    refuse(place, "holds only the day. Send the day and the time in one field")
         tokens = _column(list(map(self._card_token, cards)))
         merchants = _column(others[schema.merchant] if schema.merchant else blank)
         batch = Transactions(_column(ids), time, tokens, merchants, numeric, categorical)

@@ -17,7 +17,8 @@ from streams.messages import BadMessage
 
 log = logging.getLogger(__name__)
 _HEADER_BYTES = 5
-_NO_SUCH_SCHEMA = 40403
+_NO_SUCH_SCHEMA = (40401, 40402, 40403)
+"""The schema, or the subject or version of one that it refers to."""
 _URL = re.compile(r"https?://(?:[^/]*@)?(?P<host>[\w.-]+(?::\d+)?|\[[\w:]+\](?::\d+)?)(?:/[^@]*)?")
 
 
@@ -51,6 +52,8 @@ class Registry:
         if header not in self._schemas:
             if len(header) < _HEADER_BYTES:
                 raise BadMessage("The message is too short to name a schema.")
+            if header[1] >= 0x80:
+                raise BadMessage("The message's schema id is beyond what a registry gives.")
             self._schemas[header] = self._await(int.from_bytes(header, "big"))
         if (schema := self._schemas[header]) is None:
             return message[_HEADER_BYTES:]
@@ -72,7 +75,7 @@ class Registry:
                 named = self._referenced(schema)
                 break
             except SchemaRegistryError as error:
-                if error.error_code == _NO_SUCH_SCHEMA:
+                if error.error_code in _NO_SUCH_SCHEMA:
                     raise BadMessage("The registry has no schema with the message's id.") from None
                 if error.http_status_code in (401, 403):
                     raise UserError(

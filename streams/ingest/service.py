@@ -38,7 +38,9 @@ class Ingest:
         self._progress = progress = Progress(self._kafka, service.home, source, consumer)
         log.info("Reading %s from %s.", source.topic, progress.start)
         champion, ledger = service.await_model()
-        short_ids = bool(champion.schema.id) and not has_long_ids(ledger, champion)
+        # With no id column, a home learns what its ids look like from its first transactions.
+        known = bool(champion.schema.id) or source.kind != "transactions"
+        short_ids = known and not has_long_ids(ledger, champion)
         tokens = Tokens.of_home(service.home)
         self._translator = Translator(source, champion, tokens, self._unframe(source), short_ids)
         if progress.untouched:

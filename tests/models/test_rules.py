@@ -161,3 +161,15 @@ def test_every_window_feature_has_plain_words():
         ("kind", "fuel"): "kind is fuel",
     }
     assert {key: plain_words(SCHEMA, *key) for key in said} == said
+
+
+def test_a_rules_text_is_spelt_as_the_transactions_are():
+    batch, features = scene([("a", "123", 1.0, 1.0, "true")])
+    assert Condition("kind == 'True' and shop in ['123.0']", SCHEMA)(batch, features).all()
+
+
+def test_a_long_chain_and_a_card_number_in_a_name_are_refused():
+    with pytest.raises(UserError, match="nested too deeply"):
+        Condition("+".join(["km"] * 100) + " > 0", SCHEMA)
+    with pytest.raises(UserError, match="holds a card number"):
+        Rules(b'[[always]]\nname = "stolen 4111111111111111"\nwhen = "km > 0"', SCHEMA)

@@ -16,6 +16,7 @@ from confluent_kafka.serialization import SerializationContext
 
 from models.errors import UserError
 from streams.ingest.registry import Registry
+from streams.messages import BadMessage
 from tests.homes import eventually
 
 LOGIN = "user:hunter2"
@@ -109,3 +110,11 @@ def test_wrong_credentials_and_properties_are_refused_without_showing_them(regis
         with pytest.raises(UserError, match=cause) as refusal:
             Registry(properties, pytest.fail).unframe(avro(registry, 1))
         assert "hunter" not in str(refusal.value)
+
+
+def test_an_id_that_no_registry_gives_is_refused_without_asking():
+    def pause():
+        raise AssertionError("it waited for the registry")
+
+    with pytest.raises(BadMessage, match="beyond"):
+        Registry({"url": "http://127.0.0.1:1"}, pause).unframe(b"\0\xff\xff\xff\xff.")

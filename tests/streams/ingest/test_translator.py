@@ -136,3 +136,14 @@ def test_flags_beat_the_file_whose_secrets_no_error_shows(tmp_path):
     with pytest.raises(UserError, match="Its keys are") as refusal:
         load_source(file, (), None)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("card", [f"{CARD}=2512", f"visa-{CARD}", f"{CARD} 12/27"])
+def test_a_card_number_among_other_text_becomes_a_token(translate, card):
+    (sent,), _ = translate(GOOD | {"payer": {"pan": card}})
+    assert sent["card"] == card.replace(CARD, TOKENS(CARD))
+
+
+def test_a_day_alone_is_refused_where_the_home_has_times_of_day(translate):
+    sent, faults = translate(GOOD, GOOD | {"time": "2025-02-01"}, time_of_day="clock")
+    assert len(sent) == 1 and "only the day" in faults[1]
