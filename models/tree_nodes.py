@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import orjson
-import xgboost
 
+from models import ubjson
 from models.arrays import Matrix, Records
+
+if TYPE_CHECKING:
+    import xgboost
 
 NODE = np.dtype(
     [
@@ -37,15 +39,21 @@ class Forest:
     width: int
 
     @classmethod
-    def of(cls, booster: xgboost.Booster) -> Self:
-        learner = orjson.loads(booster.save_raw("json"))["learner"]
+    def of(cls, booster: "xgboost.Booster") -> Self:
+        return cls.parse(bytes(booster.save_raw("ubj")))
+
+    @classmethod
+    def parse(cls, stored: bytes) -> Self:
+        """From XGBoost's binary format."""
+        learner = ubjson.loads(stored)["learner"]
+        width = int(learner["learner_model_param"]["num_feature"])
         base = float(learner["learner_model_param"]["base_score"].strip("[]"))
         if learner["objective"]["name"].endswith(":logistic"):
             base = math.log(base / (1 - base))
         trees = learner["gradient_booster"]["model"]["trees"]
 
         def joined(key: str) -> Records:
-            return np.array([entry for tree in trees for entry in tree[key]])
+            return np.concatenate([tree[key] for tree in trees])
 
         sizes = np.array([len(tree["left_children"]) for tree in trees])
         roots = sizes.cumsum() - sizes
@@ -55,14 +63,14 @@ class Forest:
         nodes = np.zeros(len(leaf), NODE)
         nodes["column"] = np.where(leaf, 0, joined("split_indices"))
         nodes["value"], nodes["cover"] = joined("split_conditions"), joined("sum_hessian")
-        nodes["missing_left"] = -joined("default_left")
+        nodes["missing_left"] = -joined("default_left").astype(np.int32)
         for side in ("left", "right"):
             nodes[side] = number[joined(f"{side}_children") + roots.repeat(sizes)]
-        if nodes["column"].max() >= booster.num_features():
+        if nodes["column"].max() >= width:
             raise ValueError("A tree splits on a column that the model does not have.")
         base += float(nodes["value"][roots[leaf[roots]]].sum(dtype=float))
         splitting = number[roots[~leaf[roots]]].astype(np.uint32)
-        return cls(nodes[order], int((~leaf).sum()), splitting, base, booster.num_features())
+        return cls(nodes[order], int((~leaf).sum()), splitting, base, width)
 
     def checked(self, matrix: Matrix) -> Matrix:
         """The rows as the kernels take them, which check no bounds."""

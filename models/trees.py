@@ -4,13 +4,13 @@ from typing import Literal
 
 import msgspec
 import numpy as np
-import xgboost
 
 from models.arrays import Floats
 from models.features import Features
 from models.runner import Files, Runner, logit
 from models.tree_kernel import margins
 from models.tree_nodes import Forest
+from models.tree_paths import path_shares
 from models.tree_shap import TreeShap
 
 
@@ -26,23 +26,17 @@ class Trees(msgspec.Struct, frozen=True, tag="trees"):
 class TreesRunner(Runner):
     def __init__(self, part: Trees, files: Files) -> None:
         self._output = part.output
-        self._booster = xgboost.Booster(model_file=bytearray(files[part.file]))
-        self._booster.set_param({"nthread": 1})
-        self._forest = Forest.of(self._booster)
+        self._forest = Forest.parse(files[part.file])
         self._shap = TreeShap(self._forest)
         self.shap_cost = self._shap.cost_us
         # Loading the compiled code now keeps it out of the first batch's time.
-        margins(self._forest, np.zeros((0, self._forest.width), np.float32))
+        for kernel in (margins, path_shares):
+            kernel(self._forest, np.zeros((0, self._forest.width), np.float32))
 
     def logits(self, features: Features) -> Floats:
         total = margins(self._forest, features.matrix)
         return total if self._output == "logit" else logit(total)
 
     def contributions(self, features: Features, *, exact: bool) -> Floats:
-        if exact:
-            return self._shap(features.matrix)
-        rows = xgboost.DMatrix(features.matrix, nthread=1)
-        shares = self._booster.predict(
-            rows, pred_contribs=True, approx_contribs=True, validate_features=False
-        )
-        return shares[:, :-1].astype(np.float64)
+        rows = features.matrix
+        return self._shap(rows) if exact else path_shares(self._forest, rows)

@@ -1,9 +1,13 @@
+import json
+
 import numpy as np
 import pytest
 import xgboost
 
+from models import ubjson
 from models.tree_kernel import margins
 from models.tree_nodes import Forest
+from models.tree_paths import path_shares
 from models.tree_shap import TreeShap
 
 SETTINGS = {
@@ -46,6 +50,29 @@ def test_shap_values_equal_xgboosts(fitted):
     booster, matrix = fitted
     expected = booster.predict(xgboost.DMatrix(matrix, nthread=1), pred_contribs=True)[:, :-1]
     np.testing.assert_allclose(TreeShap(Forest.of(booster))(matrix), expected, atol=2e-5)
+
+
+def test_path_shares_equal_xgboosts(fitted):
+    booster, matrix = fitted
+    rows = xgboost.DMatrix(matrix, nthread=1)
+    expected = booster.predict(rows, pred_contribs=True, approx_contribs=True)[:, :-1]
+    np.testing.assert_allclose(path_shares(Forest.of(booster), matrix), expected, atol=2e-6)
+
+
+def test_the_binary_format_reads_as_xgboosts_json_does(fitted):
+    def rounded(text):
+        return json.loads(text, parse_float=np.float32)
+
+    booster, _ = fitted
+    read = ubjson.loads(bytes(booster.save_raw("ubj")))
+    assert rounded(json.dumps(read, default=np.ndarray.tolist)) == rounded(booster.save_raw("json"))
+
+
+def test_a_model_that_is_cut_short_is_refused(fitted):
+    stored = bytes(fitted[0].save_raw("ubj"))
+    for size in range(0, len(stored), len(stored) // 20):
+        with pytest.raises(ValueError):
+            Forest.parse(stored[:size])
 
 
 def test_rows_of_another_width_are_refused(fitted):
