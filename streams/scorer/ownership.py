@@ -47,15 +47,14 @@ class Ownership:
     def retry_due(self) -> bool:
         return not (self.whole or self._lock.locked()) and time.monotonic() > self._retry_at
 
-    async def own(self, assignment: Callable[[], tuple[int, set[int]]]) -> dict[int, int]:
-        """Follow the group's generation and assignment. Returns where each partition goes on."""
+    async def own(self, assignment: Callable[[], tuple[int, set[int]]]) -> None:
+        """Follow the group's generation and assignment."""
         async with self._lock:
             if not self.failure:
                 try:
                     await self._own(*assignment())
                 except Exception as error:
                     self.failure = error
-            return {number: partition.next_offset for number, partition in self.open.items()}
 
     def settle(self) -> None:
         for number, partition in list(self.open.items()):

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import repeat
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import KafkaException, Message, TopicPartition
 
 from models.arrays import Ints, Records
 from models.errors import UserError
@@ -24,7 +23,6 @@ from streams.internal_messages import pack_entries
 from streams.kafka import TIMEOUT_S, Kafka, produce_all
 from streams.messages import DeadLetter, encode
 from streams.scorer import strays
-from streams.scorer.batching import Chunk
 from streams.scorer.champion import Champion
 from streams.scorer.outcomes import decide
 from streams.scorer.state import PartitionState, repartitioned
@@ -48,7 +46,8 @@ class Partition:
         self._schema, self._beat = warming.schema, beat
         self._codec = TransactionCodec(self._schema)
         self._committer = ThreadPoolExecutor(1)
-        self._commit: Future[None] | None = None
+        self.commit: Future[None] | None = None
+        """The last commit, until `settle` has seen its end."""
         self.commits = 0
         self.time_s, self.heard_at = -np.inf, time.monotonic()
         """A recent transaction's time, and when it came."""
@@ -76,12 +75,9 @@ class Partition:
             group.close()
         self.next_offset = self._within_input(offset)
 
-    def process(self, chunk: Chunk, champion: Champion, risk: Risk) -> None:
-        """Decide on the records from `next_offset` on, and start to commit."""
-        records = chunk.records
-        if chunk.start < self.next_offset:
-            records = [record for record in records if record.offset >= self.next_offset]
-        values = list(map(attrgetter("value"), records))
+    def process(self, records: list[Message], end: int, champion: Champion, risk: Risk) -> None:
+        """Decide on the records from `next_offset` up to `end`, and start to commit."""
+        values = list(map(Message.value, records))
         batch, places, faults = self._codec.decode(values, time.time())
         batch = self._drop_strays(batch, places, faults, champion.version.manifest)
 
@@ -90,7 +86,9 @@ class Partition:
         features, rows = extract(batch, windows, risk)
         decided = decide(champion, batch, features)
         dead = (
-            DeadLetter(names.transactions, self._number, records[place].offset, faults[place])
+            DeadLetter(
+                names.transactions, self._number, records[place].offset() or 0, faults[place]
+            )
             for place in sorted(faults)
         )
 
@@ -102,16 +100,16 @@ class Partition:
         self._send(names.dead_letters, map(encode, dead))
         self._send(names.features, pack_entries(decided.entries), self._number)
         gained = rows if warm is None else np.concatenate([warm, rows])
-        self._state.write(self._producer, gained, chunk.end)
-        self._commit = self._committer.submit(self._finish, chunk.end)
-        self.next_offset = chunk.end
+        self._state.write(self._producer, gained, end)
+        self.commit = self._committer.submit(self._finish, end)
+        self.next_offset = end
         if len(batch):
             self.time_s, self.heard_at = float(batch.time.min()), time.monotonic()
 
     def settle(self, *, wait: bool = True) -> None:
         """Raise the failure of the commit under way, if it failed."""
-        if self._commit and (wait or self._commit.done()):
-            commit, self._commit = self._commit, None
+        if self.commit and (wait or self.commit.done()):
+            commit, self.commit = self.commit, None
             commit.result()
 
     def close(self) -> None:
@@ -168,7 +166,7 @@ class Partition:
             self.settle()
             self._producer.begin_transaction()
             self._state.write(self._producer, part, self.next_offset, provisional=True)
-            self._commit = self._committer.submit(self._finish, self.next_offset)
+            self.commit = self._committer.submit(self._finish, self.next_offset)
             self._beat()
         window_log.append(rows)
         return rows

@@ -1,4 +1,4 @@
-"""The scorer: a Faust agent over chunks of transactions."""
+"""The scorer: a Faust agent over batches of transactions."""
 
 import asyncio
 import gc
@@ -16,8 +16,9 @@ from models.features import extract
 from models.transactions import Transactions
 from models.version import Version
 from models.windows import Windows
-from streams.scorer.batching import Chunk, ChunkApp
 from streams.scorer.champion import Champion
+from streams.scorer.feed import Feed
+from streams.scorer.membership import Member
 from streams.scorer.ownership import Ownership
 from streams.scorer.risk_feed import RiskFeed
 from streams.scorer.warming import Warming
@@ -37,9 +38,10 @@ class Scorer:
         self._service, self._kafka = service, service.kafka
         manifest, ledger = service.await_model()
         self._champion = service.await_serving(self._load)
-        self._feed = RiskFeed(self._kafka, ledger, manifest.label_delay_s)
+        self._risk_feed = RiskFeed(self._kafka, ledger, manifest.label_delay_s)
         self._warming = Warming(self._kafka, ledger, manifest.data.last_s)
         self._ownership = Ownership(self._kafka, self._warming, service.beat)
+        self._feed = Feed(self._kafka, self._ownership)
         self._complaint = ""
 
     def _load(self, name: str) -> Champion:
@@ -48,8 +50,8 @@ class Scorer:
         return champion
 
     async def run(self) -> None:
-        self._app = app = ChunkApp(self._kafka, self._resume)
-        app.agent(app.chunks, name="score")(self._score)
+        self._app = app = Member(self._kafka, self._resume, self._feed.due)
+        app.agent(app.turns, name="score")(self._score)
         app.finalize()
         starting = asyncio.ensure_future(app.start())
         # Batches make many short-lived objects and no cycles, so collect seldom.
@@ -67,29 +69,21 @@ class Scorer:
         finally:
             await self._stop()
 
-    async def _score(self, chunks: AsyncIterable[Chunk]) -> None:
+    async def _score(self, turns: AsyncIterable[int]) -> None:
         ownership = self._ownership
-        async for chunk in chunks:
-            partition = ownership.open.get(chunk.partition)
-            if ownership.failure or partition is None or chunk.end <= partition.next_offset:
-                continue
-            if chunk.start > partition.next_offset:
-                # Faust drops queued chunks when it rebalances. Never step over one.
-                await self._app.move({chunk.partition: partition.next_offset})
+        async for number in turns:
+            if not (taken := self._feed.take(number)) or ownership.failure:
                 continue
             try:
                 self._catch_up()
-                partition.process(chunk, self._champion, self._feed.risk)
+                ownership.open[number].process(*taken, self._champion, self._risk_feed.risk)
             except Exception as error:
                 # Faust would restart the agent, with windows that are ahead of the last commit.
-                ownership.set_back(chunk.partition, error)
+                ownership.set_back(number, error)
 
-    async def _resume(self) -> dict[int, int]:
+    async def _resume(self) -> None:
         # The next rebalance cancels this call, but could not stop a restore's thread.
-        return await asyncio.shield(self._ownership.own(self._app.assignment))
-
-    async def _reopen(self) -> None:
-        await self._app.move(await self._resume())
+        await asyncio.shield(self._ownership.own(self._app.assignment))
 
     async def _watch(self, starting: asyncio.Future[None]) -> None:
         app, ownership, task = self._app, self._ownership, starting
@@ -101,12 +95,10 @@ class Scorer:
             ownership.settle()
             if failure := ownership.failure or app.failure:
                 raise failure
-            while app.out_of_range:
-                ownership.drop(app.out_of_range.pop())  # Opening it again says what is wrong.
             if task.done() and app.in_group:
                 # Faust does not call `_resume` when it is left with no partition.
                 if ownership.retry_due or (app.unassigned and not ownership.standing_by):
-                    task = asyncio.ensure_future(self._reopen())
+                    task = asyncio.ensure_future(self._resume())
                 elif ownership.whole:
                     self._service.beat()
             self._catch_up()
@@ -115,7 +107,7 @@ class Scorer:
     def _catch_up(self) -> None:
         since = time.monotonic() - IDLE_S
         times = (p.time_s for p in self._ownership.open.values() if p.heard_at > since)
-        self._feed.catch_up(min(times, default=np.inf))
+        self._risk_feed.catch_up(min(times, default=np.inf))
 
     def _refresh(self) -> None:
         try:

@@ -12,7 +12,7 @@ import psutil
 from fraudstream.supervisor import PROGRAM
 from models.atomic import write_atomically
 from streams.messages import RetrainRequest, encode
-from streams.scorer.batching import SESSION_TIMEOUT_S
+from streams.scorer.membership import SESSION_TIMEOUT_S
 from tests.fraudstream.processes import alive, descendants
 
 FAULTS = {}
