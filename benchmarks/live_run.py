@@ -22,7 +22,8 @@ PATIENCE_S = 900
 class Run:
     """A home on its local broker, under a prefix of its own."""
 
-    def __init__(self, home: Path, address: str) -> None:
+    def __init__(self, home: Path, address: str, patience_s: float = PATIENCE_S) -> None:
+        self._patience_s = patience_s
         self.context = Context(home, address, f"run{uuid4().hex[:8]}")
         self.kafka = self.context.kafka()
         self.services: list[psutil.Popen] = []
@@ -33,7 +34,7 @@ class Run:
         return self.services[-1]
 
     def until(self, done: Callable[[], object], every_s: float = 0.25) -> None:
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + self._patience_s
         while not done():
             assert all(service.poll() is None for service in self.services), "a service ended"
             assert time.monotonic() < deadline, "it did not happen in time"
@@ -53,7 +54,8 @@ class Run:
 
 def command(context: Context, *arguments: object) -> None:
     line = [*PROGRAM, *map(str, arguments)]
-    subprocess.run(line, env=context.child_environment(), check=True, stdout=subprocess.DEVNULL)
+    done = subprocess.run(line, env=context.child_environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def train_on_simulated(home: Path) -> None:

@@ -1,0 +1,50 @@
+"""The tables on stdout, and every single run in a JSON file."""
+
+import json
+import logging
+import math
+import statistics
+
+log = logging.getLogger(__name__)
+
+
+class Report:
+    def __init__(self, path):
+        self._path, self._runs = path, []
+
+    def run(self, section, label, figures, settings=None):
+        # JSON has no infinity: the latency of a transaction that got no decision is null.
+        finite = {key: None if value == math.inf else value for key, value in figures.items()}
+        self._runs.append({"section": section, "label": label, **finite, "settings": settings})
+        self._path.write_text(json.dumps(self._runs, indent=1))
+        if "rate" in figures:
+            log.info("%s: %s a second", label, f"{figures['rate']:,.0f}")
+
+    def title(self, text):
+        print(f"\n{text}", flush=True)
+
+    def rates(self, found, cap_s=None):
+        print(f"  {'':<22}{'a second':>10}{'range':>22}{'CPU µs':>9}{'broker µs':>11}")
+        for name, runs in found.items():
+            rates = [run["rate"] for run in runs]
+            span = f"{min(rates):,.0f} to {max(rates):,.0f}"
+            line = f"  {name:<22}{statistics.median(rates):>10,.0f}{span:>22}"
+            for key, form in (
+                ("cpu_us", "{:9.2f}"),
+                ("broker_cpu_us", "{:11.2f}"),
+                ("wall_s", "{:.1f} s with start-up and reading the file".rjust(52)),
+            ):
+                if key in runs[0]:
+                    line += form.format(statistics.median(run[key] for run in runs))
+            if (least := min(run.get("decided", run["of"]) for run in runs)) < runs[0]["of"]:
+                line += f"   stopped after {cap_s:g} s, at {least:,} of {runs[0]['of']:,} or more"
+            print(line, flush=True)
+
+    def latency(self, label, figures):
+        cells = "".join(f"{key:>6}{figures[key]:8.1f}" for key in ("p50", "p99", "max"))
+        behind = f"   fell behind: {figures['undecided']:,} of {figures['of']:,} undecided"
+        print(f"  {label:<44}{cells}{behind if figures['undecided'] else ''}", flush=True)
+
+    def ratio(self, figures, one, other, of="rate"):
+        if one in figures and other in figures:
+            print(f"  {of} of {one} / {other}: {figures[one] / figures[other]:.2f}", flush=True)
