@@ -14,6 +14,7 @@ from models.schema import Schema
 UNKNOWN, GENUINE, FRAUD = -1, 0, 1
 MAX_MAGNITUDE = 1e18  # of a number: its square still fits a float32
 MAX_TEXT = 256  # characters of an id, a card, a merchant or a category
+_KEY_OF_EMPTY = xxh3_64_intdigest(b"")
 
 
 @dataclass(frozen=True)
@@ -68,5 +69,7 @@ class Dataset(Columns):
 
 def text_keys(texts: Texts) -> NDArray[np.uint64]:
     """A stable 64-bit key for each text, and 0 for a missing one."""
-    keys = (xxh3_64_intdigest(text.encode()) if text else 0 for text in texts.tolist())
-    return np.fromiter(keys, np.uint64, len(texts))
+    hashes = map(xxh3_64_intdigest, map(str.encode, texts.tolist()))
+    keys = np.fromiter(hashes, np.uint64, len(texts))
+    keys[keys == _KEY_OF_EMPTY] = 0
+    return keys

@@ -1,15 +1,17 @@
 """Transactions as flat JSON objects, whose fields the schema names."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain, compress
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from models import exposure
-from models.arrays import Flags, Floats, Ints, Texts
+from models.arrays import Flags, Floats, Ints, Records, Texts
 from models.durations import DAY_S
 from models.errors import UserError
 from models.schema import UNIT_S, Schema
@@ -55,6 +57,8 @@ class TransactionCodec:
         self._names = names
         self.message_type = msgspec.defstruct("Transaction", fields, rename=names, gc=False)
         self._decoder = msgspec.json.Decoder(self.message_type)
+        floats = {*self._numeric, *(["time"] if schema.time_unit else [])}
+        self._dtype = np.dtype([(name, "f8" if name in floats else "O") for name, *_ in fields])
 
     def encode(self, batch: Transactions) -> list[bytes]:
         texts = [getattr(batch, role) for role in self._keys], list(batch.categorical.T)
@@ -67,20 +71,17 @@ class TransactionCodec:
         self, values: Sequence[bytes | None], wall_s: float
     ) -> tuple[Transactions, Ints, Faults]:
         """The sound transactions, their places in `values`, and the faults of the others."""
-        messages, places, faults = self._parse(values)
-        count, width = len(messages), len(self._numeric)
-        cells = map(attrgetter(*self._numeric), messages) if width else iter(())
-        numbers = chain.from_iterable(cells) if width > 1 else cells
-        numeric = np.fromiter(numbers, np.float64, count * width).reshape(count, width)
-        keys = {role: _texts(messages, role, key_texts) for role in self._keys}
-        categories = [_texts(messages, field, category_texts) for field in self._categorical]
+        rows, places, faults = self._parse(values)
+        count = len(rows)
+        keys = {role: _texts(rows[role], key_texts) for role in self._keys}
+        categories = [_texts(rows[field], category_texts) for field in self._categorical]
         blank = np.full(count, "", object)
         batch = Transactions(
-            _texts(messages, "id", plain_texts),
-            self._times(messages),
+            _texts(rows["id"], plain_texts),
+            self._times(rows["time"]),
             keys.get("card", blank),
             keys.get("merchant", blank),
-            numeric,
+            self._numbers(rows),
             np.column_stack(categories) if categories else np.empty((count, 0), object),
         )
         if found := self.faults(batch, wall_s):
@@ -89,10 +90,10 @@ class TransactionCodec:
             return batch[sound], places[sound], faults
         return batch, places, faults
 
-    def _parse(self, values: Sequence[Any]) -> tuple[list[Any], Ints, Faults]:
+    def _parse(self, values: Sequence[Any]) -> tuple[Records, Ints, Faults]:
         try:
             if max(map(len, values), default=0) <= MAX_MESSAGE_BYTES:
-                return list(map(self._decoder.decode, values)), np.arange(len(values)), {}
+                return self._rows(map(self._decoder.decode, values)), np.arange(len(values)), {}
         except (ValueError, TypeError, RecursionError):
             pass  # At least one is bad: go through them one by one.
         messages, faults = {}, {}
@@ -101,14 +102,24 @@ class TransactionCodec:
                 messages[place] = decode(self._decoder, value)
             except BadMessage as fault:
                 faults[place] = str(fault)
-        return list(messages.values()), np.fromiter(messages, np.int64), faults
+        return self._rows(messages.values()), np.fromiter(messages, np.int64), faults
 
-    def _times(self, messages: list[Any]) -> Floats:
-        times = map(attrgetter("time"), messages)
-        if unit := self._schema.time_unit:
-            with np.errstate(over="ignore"):
-                return np.fromiter(times, np.float64, len(messages)) * UNIT_S[unit]
-        return np.fromiter(map(self._date, times), np.float64, len(messages))
+    def _rows(self, messages: Iterable[Any]) -> Records:
+        """Each message is freed before the next is made, which keeps them all in the cache."""
+        return np.fromiter(map(astuple, messages), self._dtype)
+
+    def _numbers(self, rows: Records) -> Floats:
+        if not self._numeric:
+            return np.empty((len(rows), 0))
+        # The numeric fields lie side by side.
+        shape = len(rows), len(self._numeric)
+        return np.array(as_strided(rows[self._numeric[0]], shape, (rows.itemsize, 8)), order="C")
+
+    def _times(self, times: NDArray[Any]) -> Floats:
+        if not (unit := self._schema.time_unit):
+            return np.fromiter(map(self._date, times.tolist()), np.float64, len(times))
+        with np.errstate(over="ignore"):
+            return times * UNIT_S[unit]
 
     def _date(self, text: str) -> float:
         try:
@@ -146,5 +157,5 @@ class TransactionCodec:
         return {row: f"Field `{field}` {fault}" for field, fault, rows in found for row in rows}
 
 
-def _texts(messages: list[Any], field: str, spelling: Callable[[list[Any]], list[str]]) -> Texts:
-    return np.fromiter(spelling(list(map(attrgetter(field), messages))), object, len(messages))
+def _texts(values: Texts, spelling: Callable[[list[Any]], list[str]]) -> Texts:
+    return np.fromiter(spelling(values.tolist()), object, len(values))
