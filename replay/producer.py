@@ -18,7 +18,7 @@ from streams.partitioning import card_partitions
 from streams.transaction_codec import TransactionCodec
 from training.entries import Verdicts
 
-STEP_ROWS = 2000
+STEP_ROWS = 4096
 MARK_EVERY_S = 2.0
 
 

@@ -9,7 +9,8 @@ from models.durations import DAY_S
 from models.errors import UserError
 from models.schema import Schema
 from models.texts import plain_texts
-from streams.messages import BadMessage, Id, Label, decode, encode
+from streams.json_rows import json_rows, time_column
+from streams.messages import BadMessage, Id, Label, decode
 from streams.transaction_codec import Faults
 from training.entries import Verdicts
 
@@ -25,8 +26,8 @@ _decoder = msgspec.json.Decoder(_Heard)
 
 
 def encode_labels(schema: Schema, verdicts: Verdicts) -> list[bytes]:
-    times = schema.format_times(verdicts.time)
-    return list(map(encode, map(Label, verdicts.id.tolist(), verdicts.fraud.tolist(), times)))
+    columns = verdicts.id, verdicts.fraud, time_column(schema, verdicts.time)
+    return json_rows(zip(Label.__struct_fields__, columns, strict=True))
 
 
 def decode_labels(

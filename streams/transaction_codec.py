@@ -18,7 +18,8 @@ from models.schema import UNIT_S, Schema
 from models.texts import category_texts, key_texts, plain_texts, rounded
 from models.tokens import card_digits
 from models.transactions import MAX_MAGNITUDE, Transactions
-from streams.messages import MAX_MESSAGE_BYTES, BadMessage, Id, Text, decode, encode
+from streams.json_rows import ROW_FIELD, transaction_rows
+from streams.messages import MAX_MESSAGE_BYTES, BadMessage, Id, Text, decode
 
 FUTURE_S = DAY_S
 """How far ahead of the wall clock a time may be."""
@@ -41,7 +42,7 @@ class TransactionCodec:
         self._categorical = [f"c{i}" for i in range(len(schema.categorical))]
         self._keys = [role for role in ("card", "merchant") if getattr(schema, role)]
         names = {
-            "time": schema.time or "_row",
+            "time": schema.time or ROW_FIELD,
             **{role: getattr(schema, role) for role in self._keys},
             **dict(zip(self._numeric, schema.numeric, strict=True)),
             **dict(zip(self._categorical, schema.categorical, strict=True)),
@@ -61,11 +62,7 @@ class TransactionCodec:
         self._dtype = np.dtype([(name, "f8" if name in floats else "O") for name, *_ in fields])
 
     def encode(self, batch: Transactions) -> list[bytes]:
-        texts = [getattr(batch, role) for role in self._keys], list(batch.categorical.T)
-        keys, categories = ([[t or None for t in c.tolist()] for c in cs] for cs in texts)
-        columns = (batch.id.tolist(), *keys, *batch.numeric.T.tolist(), *categories)
-        messages = map(self.message_type, *columns, self._schema.format_times(batch.time))
-        return list(map(encode, messages))
+        return transaction_rows(self._schema, batch)
 
     def decode(
         self, values: Sequence[bytes | None], wall_s: float
