@@ -1,5 +1,6 @@
 """The `fraudstream` program: it gathers the commands and turns failures into messages."""
 
+import gc
 import importlib
 import logging
 import pkgutil
@@ -28,6 +29,9 @@ def main() -> None:
         if message is None:
             raise
         sys.exit(f"Error: {message}")
+    finally:
+        # Python would search all that was imported for garbage, just before it exits.
+        gc.freeze()
 
 
 def _message(error: Exception) -> str | None:

@@ -15,6 +15,8 @@ from models.errors import UserError
 KEY_FILE = "token.key"
 KEY_VARIABLE = "FRAUDSTREAM_TOKEN_KEY"
 TOKEN_PREFIX = "tok_"
+CARD_DIGITS = 12
+"""No shorter text is or holds a card number."""
 _MIN_KEY_BYTES = 16
 _GAP = r"[\s\-\u2010-\u2015]"
 _GROUPS = r"\d{1,3}(?:[,.]\d{3}){3,6}|\d{4}(?:\.\d{4}){3}"
@@ -36,12 +38,12 @@ _INSIDE = re.compile(
 
 def card_digits(text: str) -> str:
     """The 12 to 19 digits that the text is, without spaces or dashes. Else it is empty."""
-    if len(text) < 12:
+    if len(text) < CARD_DIGITS:
         return ""
     if not text.isdecimal():
         match = _CARD_NUMBER.fullmatch(text)
         text = "".join(filter(str.isdecimal, match[1])) if match else ""
-    return text if 12 <= len(text) <= 19 else ""
+    return text if CARD_DIGITS <= len(text) <= 19 else ""
 
 
 def is_card_number(text: str) -> bool:
@@ -62,7 +64,7 @@ def is_issued_number(text: str) -> bool:
 
 
 def holds_issued_number(text: str) -> bool:
-    return len(text) > 12 and _holds_issued_number(text)
+    return len(text) > CARD_DIGITS and _holds_issued_number(text)
 
 
 @lru_cache(2**16)

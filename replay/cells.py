@@ -63,7 +63,7 @@ def to_text(cells: Cells) -> Cells:
         texts = cells.cast(pa.string())
     except pa.ArrowException:  # lists, records, raw bytes
         texts = pa.array([str(cell or "") for cell in cells.to_pylist()], pa.string())
-    return pc.utf8_trim(texts, PADDING).fill_null("")
+    return (texts if is_number(cells) else pc.utf8_trim(texts, PADDING)).fill_null("")
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,8 @@ class Table:
             for cells in block.columns:
                 if is_number(cells) or pa.types.is_temporal(cells.type):
                     empty &= to_flags(cells.is_null(nan_is_null=True))
+                elif pa.types.is_nested(cells.type):
+                    empty &= to_flags(cells.is_null())
                 else:
                     empty &= to_flags(pc.equal(to_text(cells), ""))
                 if not empty.any():

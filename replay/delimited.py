@@ -2,11 +2,8 @@
 
 import csv
 import io
-from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -16,12 +13,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from models.errors import UserError
+from replay.ahead import ahead
 from replay.cells import Block, Cells, Table
 from replay.layout import HEAD_ROWS, find_header, usual_width
 
 OpenText = Callable[[], AbstractContextManager[IO[str]]]
 BLOCK_CHARACTERS = 3 << 20
-_PIECES_AHEAD = 2
 _SEPARATORS = "\t;|, "
 
 
@@ -32,10 +29,12 @@ def delimited_table(path: Path, open_text: OpenText) -> Table:
     names, above = find_header(list(_rows(head, separator)))
 
     def read_blocks(plain_numbers: Collection[int]) -> Iterator[Block]:
-        parse = partial(_parse, separator=separator, width=len(names), numbers=plain_numbers)
+        def parse(piece: bytes) -> tuple[bytes, list[Cells]]:
+            return piece, _parse(piece, separator, len(names), plain_numbers)
+
         with open_text() as text:
             line = 1 + sum(1 for _ in islice(_rows(text, separator), above))
-            for piece, columns in _parsed_ahead(_pieces(text), parse):
+            for piece, columns in ahead(parse, _pieces(text)):
                 columns = columns or _parse_ragged(path, piece, separator, len(names), line)
                 yield Block(columns, np.arange(line, line + len(columns[0])))
                 line += len(columns[0])
@@ -71,20 +70,6 @@ def _pieces(text: IO[str]) -> Iterator[bytes]:
             rest.append(text.readline())
             quotes += rest[-1].count('"')
         yield piece + "".join(rest).encode() if rest else piece
-
-
-def _parsed_ahead(
-    pieces: Iterator[bytes], parse: Callable[[bytes], list[Cells]]
-) -> Iterator[tuple[bytes, list[Cells]]]:
-    """Arrow parses the next pieces on other cores while the caller works on this one."""
-    with ThreadPoolExecutor(_PIECES_AHEAD) as pool:
-        jobs = ((piece, pool.submit(parse, piece)) for piece in pieces)
-        # The first piece goes alone, since a caller may want only the file's head.
-        waiting = deque(islice(jobs, 1))
-        while waiting:
-            piece, job = waiting.popleft()
-            yield piece, job.result()
-            waiting.extend(islice(jobs, _PIECES_AHEAD + 1 - len(waiting)))
 
 
 def _parse(piece: bytes, separator: str, width: int, numbers: Collection[int]) -> list[Cells]:

@@ -10,6 +10,7 @@ from models.risk import Risk, Tally
 from models.transactions import Dataset
 from models.version import Version
 from models.windows import Windows
+from replay.ahead import ahead
 from replay.labels import Labelling
 from training.entries import Entries
 from training.label_join import LabelJoin
@@ -30,7 +31,8 @@ def score_dataset(
     if ledger.schema.merchant:
         _fill(risk, version, ledger, dataset, policy or Policy())
     parts = (batch[start : start + BATCH_ROWS] for start in range(0, len(batch), BATCH_ROWS))
-    return Scores.concat([version.model.score(extract(part, windows, risk)[0]) for part in parts])
+    features = (extract(part, windows, risk)[0] for part in parts)
+    return Scores.concat(list(ahead(version.model.score, features)))
 
 
 def _fill(risk: Risk, version: Version, ledger: Ledger, dataset: Dataset, policy: Policy) -> None:

@@ -17,7 +17,7 @@ from replay import words
 from replay.cells import BadCell, Block, Cells, Table
 from replay.formats import BLOCK_ROWS, open_table
 from replay.label_files import read_labels
-from replay.numbers import decimal_marks, parse_numbers
+from replay.numbers import decimal_marks, parse_numbers, plain_matrix
 from replay.row_ids import Hashes, id_texts, is_repeated, ranked, row_hashes
 from replay.times import time_reader
 
@@ -167,10 +167,7 @@ class _Reader:
             parsed: Texts = convert(self.places[name], parse)
             return parsed
 
-        numeric = np.empty((len(schema.numeric), len(rows)))
-        for column, name in zip(numeric, schema.numeric, strict=True):
-            place = self.places[name]
-            column[:] = convert(place, partial(_parse_measures, mark=self.marks[place]))
+        numeric = self._measures(block)
         categorical = np.empty((len(rows), len(schema.categorical)), object)
         for column, name in zip(categorical.T, schema.categorical, strict=True):
             column[:] = texts(name, partial(words.parse_categories, hide=self.tokens.within))
@@ -183,15 +180,26 @@ class _Reader:
             time=self.time(block) if self.time else rows.astype(np.float64),
             card=texts(schema.card, partial(words.parse_cards, hide=self.tokens)),
             merchant=texts(schema.merchant, partial(words.parse_keys, hide=self.tokens.within)),
-            numeric=np.ascontiguousarray(numeric.T),
+            numeric=numeric,
             categorical=categorical,
         )
         if schema.card:
             self._check_own_numbers(block, transactions, self.places[schema.card])
         return Dataset(transactions, label, rows)
 
+    def _measures(self, block: Block) -> Floats:
+        places = [self.places[name] for name in self.schema.numeric]
+        numbers = plain_matrix([block.columns[place] for place in places])
+        # Smaller numbers pass every check, so most blocks need no look at each column.
+        if numbers is None or (np.abs(numbers) >= exposure.SMALLEST).any():
+            numbers = np.empty((len(block.lines), len(places)))
+            for column, place in zip(numbers.T, places, strict=True):
+                parse = partial(_parse_measures, mark=self.marks[place])
+                column[:] = self.table.convert(block, place, parse)
+        return numbers
+
     def _check_own_numbers(self, block: Block, parsed: Transactions, card: int) -> None:
-        if not any(text.startswith(TOKEN_PREFIX) for text in set(parsed.card.tolist())):
+        if TOKEN_PREFIX not in "".join(parsed.card.tolist()):
             return
         cards = words.parse_keys(block.columns[card]).tolist()
         names = (self.schema.id, self.schema.merchant, *self.schema.categorical)

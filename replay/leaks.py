@@ -3,8 +3,8 @@
 import numpy as np
 
 from models.arrays import Flags, Floats
-from models.tokens import is_card_number, passes_luhn
-from replay.cells import Cells, matches
+from models.tokens import CARD_DIGITS, is_card_number, passes_luhn
+from replay.cells import Cells, is_number, matches
 from replay.words import plain_text
 
 _FEW_VALUES = 30
@@ -50,9 +50,18 @@ def order_gives_label_away(fraud: Flags) -> bool:
 
 def holds_card_numbers(cells: Cells) -> bool:
     """Whether a column's long numbers carry a card's check digit far more often than by chance."""
-    texts = plain_text(cells[:20_000]).unique()[:2000].to_pylist()
+    head = cells[:20_000]
+    # A number with few digits before its point is none, and spelling out fractions is slow.
+    if is_number(head) and _are_small(head):
+        return False
+    texts = plain_text(head).unique()[:2000].to_pylist()
     checked = [passes_luhn(text) for text in texts if is_card_number(text)]
     return len(checked) >= min(4, len(texts)) and sum(checked) > 0.8 * len(checked)
+
+
+def _are_small(numbers: Cells) -> bool:
+    sizes = np.abs(numbers.to_numpy(zero_copy_only=False), dtype=np.float64)
+    return not (sizes >= 10 ** (CARD_DIGITS - 1)).any()
 
 
 def holds_people(cells: Cells) -> bool:

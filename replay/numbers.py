@@ -1,7 +1,7 @@
 """Numbers as people write them: decimal commas, grouped thousands, currency signs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -57,6 +57,15 @@ def parse_numbers(cells: Cells, mark: str | None) -> Floats:
         np.abs(numbers) > MAX_MAGNITUDE,
         f"is beyond {MAX_MAGNITUDE:g}, the largest number allowed. Correct it, or leave it empty.",
     )
+    return numbers
+
+
+def plain_matrix(columns: Sequence[Cells]) -> Floats | None:
+    """Columns side by side and unchecked, if their format has already made floats of them all."""
+    if {cells.type for cells in columns} != {pa.float64()}:
+        return None
+    batch = pa.record_batch(list(columns), names=[""] * len(columns))
+    numbers: Floats = batch.to_tensor(null_to_nan=True).to_numpy()
     return numbers
 
 

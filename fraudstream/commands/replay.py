@@ -7,6 +7,7 @@ import click
 
 from fraudstream.context import Context
 from fraudstream.options import command, label_delay_option, replay_options
+from fraudstream.startup import brisk
 
 log = logging.getLogger(__name__)
 DEFAULT_PACE_S = 180.0
@@ -35,6 +36,7 @@ def _speed(_context: click.Context, _option: click.Parameter, text: str | None) 
 )
 @label_delay_option
 @replay_options
+@brisk("pandas")
 def replay(
     context: Context,
     file: str,

@@ -2,12 +2,17 @@
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from fraudstream.context import Context
 from fraudstream.options import command
+from fraudstream.startup import brisk
 from models.errors import UserError
+
+if TYPE_CHECKING:
+    from models.version import Version
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +25,7 @@ log = logging.getLogger(__name__)
     type=click.Path(dir_okay=False, path_type=Path),
     help="The CSV file to write.",
 )
+@brisk("pandas", "scipy")
 def score(context: Context, file: str, out: Path) -> None:
     """Score FILE with the active model: a decision for each row, in the file's order.
 
@@ -28,20 +34,25 @@ def score(context: Context, file: str, out: Path) -> None:
     \b
     fraudstream score march.csv --out decisions.csv
     """
+    from concurrent.futures import ThreadPoolExecutor
+
     import numpy as np
 
     from fraudstream.inputs import locate, tokens
     from fraudstream.terminal import print_json
-    from models.version import Version
-    from replay.decision_file import write_decisions
-    from replay.file_scoring import score_dataset
     from replay.files import read
 
     manifest, path = context.store.champion(), locate(context, file)
     if out.exists() and out.samefile(path):
         raise UserError("--out is the input file, which would be lost. Name another.")
-    schema, version = manifest.schema, Version.load(context.store, manifest.name)
-    dataset = read(path, schema, tokens(context))
+    schema = manifest.schema
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(_load, context, manifest.name)
+        dataset, version = read(path, schema, tokens(context)), loading.result()
+
+    from replay.decision_file import write_decisions
+    from replay.file_scoring import score_dataset
+
     scores = score_dataset(version, context.ledger(schema), dataset, context.settings)
     batch, order = dataset.transactions, np.argsort(dataset.row)
     model = np.full(len(order), version.name, object)
@@ -64,3 +75,10 @@ def score(context: Context, file: str, out: Path) -> None:
     return print(
         f"Scored {len(order):,} transactions with {version.name} into {out}: {alerts:,} alerts."
     )
+
+
+def _load(context: Context, name: str) -> "Version":
+    """With its imports, which take as long as Arrow does to parse a large file."""
+    from models.version import Version
+
+    return Version.load(context.store, name)
