@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -51,7 +52,14 @@ def _pack_table(table: pa.Table) -> Iterator[bytes]:
 
 
 def unpack_entries(messages: list[bytes]) -> Entries:
-    tables = (pa.ipc.open_stream(bytes(unpack(message))).read_all() for message in messages)
+    """Arrow streams that open alike are read as one, since opening costs more than a few rows."""
+    tables, bodies = [], map(unpack, messages)
+    # A stream is its schema (a marker, a length and so many bytes), its batches and an end of 8.
+    for schema, streams in groupby(
+        bodies, lambda b: bytes(b[: 8 + struct.unpack("<I", b[4:8])[0]])
+    ):
+        batches = (stream[len(schema) : -8] for stream in streams)
+        tables.append(pa.ipc.open_stream(b"".join((schema, *batches))).read_all())
     return Entries.from_table(pa.concat_tables(tables))
 
 

@@ -1,9 +1,10 @@
 """Reading topics outside any group, from offsets that the caller keeps."""
 
 from collections.abc import Iterator, Mapping
+from itertools import filterfalse
 from typing import NamedTuple, Self
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from streams import topics
 from streams.kafka import TIMEOUT_S, Kafka, raise_if_lasting
@@ -20,13 +21,18 @@ class Record(NamedTuple):
     value: bytes
 
 
+def origin(message: Message) -> tuple[str, int, int]:
+    return message.topic() or "", message.partition() or 0, message.offset() or 0
+
+
 class Reader:
     """`positions` are the offsets to read next. `caught_up` says that all were seen to end."""
 
-    def __init__(self, kafka: Kafka, positions: Mapping[Place, int]) -> None:
+    def __init__(self, kafka: Kafka, positions: Mapping[Place, int], **settings: int) -> None:
         self.positions = dict(positions)
+        self.held: set[Place] = set()
         self._behind = set(positions)
-        self._consumer = kafka.consumer()
+        self._consumer = kafka.consumer(None, **settings)
         self._consumer.assign([TopicPartition(*place, at) for place, at in positions.items()])
 
     @classmethod
@@ -47,26 +53,40 @@ class Reader:
     def is_behind(self, place: Place) -> bool:
         return place in self._behind
 
+    def hold(self, places: set[Place]) -> None:
+        """Fetch nothing from these places until a later call leaves them out."""
+        if stopping := places - self.held:
+            self._consumer.pause([TopicPartition(*place) for place in stopping])
+        if going := self.held - places:
+            self._consumer.resume([TopicPartition(*place) for place in going])
+        self.held = places
+        self._behind |= stopping | going
+
     def poll(self, timeout_s: float, limit: int = 10_000) -> list[Record]:
         """What has arrived, waiting for the first record only."""
+        return [
+            Record(*origin(message), message.timestamp()[1], message.value() or b"")
+            for message in self.messages(timeout_s, limit)
+        ]
+
+    def messages(self, timeout_s: float, limit: int) -> list[Message]:
+        """The same, as the client gives them, which is several times cheaper."""
         first = self._consumer.poll(timeout_s)
         if first is None:
             return []
-        records = []
-        for message in (first, *self._consumer.consume(limit - 1, 0)):
-            place, offset = (message.topic() or "", message.partition() or 0), message.offset() or 0
+        messages = [first, *self._consumer.consume(limit - 1, 0)]
+        eventful = any(map(Message.error, messages))
+        for message in messages if eventful or len(self.positions) > 1 else messages[-1:]:
+            topic, partition, offset = origin(message)
             if (error := message.error()) is None:
-                records.append(
-                    Record(*place, offset, message.timestamp()[1], message.value() or b"")
-                )
-                self.positions[place] = offset + 1
-                self._behind.add(place)
+                self.positions[topic, partition] = offset + 1
+                self._behind.add((topic, partition))
             elif error.code() == KafkaError._PARTITION_EOF:
-                self.positions[place] = offset
-                self._behind.discard(place)
+                self.positions[topic, partition] = offset
+                self._behind.discard((topic, partition))
             else:
                 raise_if_lasting(error)
-        return records
+        return list(filterfalse(Message.error, messages)) if eventful else messages
 
     def to_end(
         self, limit: int = 10_000, at_least: Mapping[Place, int] | None = None

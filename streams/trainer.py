@@ -18,6 +18,7 @@ from streams.catching_up import await_ledger
 from streams.kafka import raise_if_lasting
 from streams.label_codec import FUTURE_S
 from streams.messages import MONITOR, BadMessage, DeadLetter, RetrainRequest, decode, encode
+from streams.reader import origin
 from streams.service import Service
 from streams.topics import Place
 from training.ledger import Ledger
@@ -71,7 +72,7 @@ class Trainer:
     def _poll(self) -> list[Message]:
         messages = self._consumer.consume(1000, 0.2)
         for message in messages:
-            topic, partition, offset = _origin(message)
+            topic, partition, offset = origin(message)
             if (error := message.error()) is None:
                 self._positions[topic, partition] = offset + 1
             elif error.code() == KafkaError._PARTITION_EOF:
@@ -81,7 +82,7 @@ class Trainer:
         return [message for message in messages if message.error() is None]
 
     def _commit(self, message: Message) -> None:
-        topic, partition, offset = _origin(message)
+        topic, partition, offset = origin(message)
         answered = [TopicPartition(topic, partition, offset + 1)]
         try:
             self._consumer.commit(offsets=answered, asynchronous=False)
@@ -99,7 +100,7 @@ class Trainer:
                 if request.id not in answered:
                     requests.append(request)
             except BadMessage as fault:
-                dead.append(encode(DeadLetter(*_origin(message), str(fault))))
+                dead.append(encode(DeadLetter(*origin(message), str(fault))))
         if dead:
             self._kafka.send(self._kafka.names.dead_letters, dead)
         return requests
@@ -136,10 +137,6 @@ class Trainer:
             last = self._store.journal.events()[0][-1]
             seconds = time.monotonic() - started
             log.info("%s after %.0f s: %s.", last.event.capitalize(), seconds, last.reason)
-
-
-def _origin(message: Message) -> tuple[str, int, int]:
-    return message.topic() or "", message.partition() or 0, message.offset() or 0
 
 
 def _check_times(schema: Schema, request: RetrainRequest) -> None:

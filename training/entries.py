@@ -74,11 +74,13 @@ class Entries(Stored):
         undecided = cls.decided(schema, transactions, features, score, alert, "")
         return replace(undecided, label=label)
 
-    def versions(self) -> list[int]:
+    def versions(self) -> NDArray[np.uint32]:
         """The number of the model version that decided on each row, and 0 for history."""
         names = self.model.tolist()
         numbers = {name: int(name[1:] or 0) for name in set(names)}
-        return list(map(numbers.__getitem__, names))
+        if len(numbers) == 1:
+            return np.full(len(names), numbers[names[0]], np.uint32)
+        return np.fromiter(map(numbers.__getitem__, names), np.uint32, len(names))
 
     def identity(self) -> NDArray[np.uint64]:
         """A key of id and time, since two files may number their rows alike."""

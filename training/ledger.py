@@ -5,9 +5,11 @@ ledger/stream/PREFIX/entries/*.parquet  what the scorers decided
 ledger/stream/PREFIX/verdicts/*.parquet what the labels topic said
 """
 
+import fnmatch
 import math
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,6 +28,9 @@ MERGE_FILES = 16
 MAX_MERGED_ROWS = 500_000
 MAX_READ_ROWS = 5_000_000
 """How many of the stream's latest rows are read at once, to retrain or to refill windows."""
+BATCH_ROWS = 16_384
+File = tuple[int, int, Path]
+"""The numbers of its first and last append, and its path."""
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -46,6 +51,9 @@ class Shelf:
     def __init__(self, folder: Path, *, merges: bool = True) -> None:
         self._folder, self._merges = folder, merges
         self._lock = folder / ".lock"
+        self._named: dict[str, File] = {}
+        self._kept_until_s = -math.inf
+        """Nothing expires before this time has."""
 
     def read(
         self, since_s: float = -math.inf, until_s: float = math.inf, most_rows: int | None = None
@@ -65,56 +73,74 @@ class Shelf:
                     raise _damaged(path) from None
                 yield table
 
+    def batches(self) -> Iterator[pa.Table]:
+        """All the rows, oldest first, in tables that are small however large the files are."""
+        with locked(self._lock, shared=True):
+            yield from _in_batches(path for _, _, path in self._files())
+
     def append(self, table: pa.Table) -> None:
         with locked(self._folder / ".append.lock"):
-            number = max((last for _, last, _ in self._files()), default=0) + 1
-            self._write(number, number, table)
-            while self._merges and self._merge():
-                pass
-            self._sweep()
+            names = self._names()
+            files = self._files(names)
+            number = files[-1][1] + 1 if files else 1
+            files.append(self._write(number, number, table.schema, [table]))
+            while self._merges and (merged := self._merge(files[-MERGE_FILES:])):
+                names += [path.name for _, _, path in files[-MERGE_FILES:]]
+                files[-MERGE_FILES:] = [merged]
+            # Files that were merged, and those that a crash cut short.
+            left = set(names) - {path.name for _, _, path in files}
+            if dead := fnmatch.filter(left, "*[0-9]-[0-9]*.parquet*"):
+                self._delete([self._folder / name for name in dead])
 
-    def _sweep(self) -> None:
-        """Delete files that were merged, and those that a crash cut short."""
-        live = {path for _, _, path in self._files()}
-        if dead := [
-            path for path in self._folder.glob("*[0-9]-[0-9]*.parquet*") if path not in live
-        ]:
-            self._delete(dead)
-
-    def _merge(self) -> bool:
+    def _merge(self, files: list[File]) -> File | None:
         """Merge the newest small files, if there are enough of a size."""
-        files = self._files()[-MERGE_FILES:]
         if len(files) < MERGE_FILES or len({last - first for first, last, _ in files}) > 1:
-            return False
+            return None
         paths = [path for _, _, path in files]
         if sum(pq.read_metadata(path).num_rows for path in paths) > MAX_MERGED_ROWS:
-            return False
-        self._write(files[0][0], files[-1][1], pa.concat_tables(map(pq.read_table, paths)))
-        return True
+            return None
+        return self._write(files[0][0], files[-1][1], pq.read_schema(paths[0]), _in_batches(paths))
 
     def expire(self, before_s: float) -> None:
         """Delete the oldest files, as far as all their rows are older than the time."""
+        if before_s <= self._kept_until_s:
+            return
         for _, _, path in self._files()[:-1]:
-            times = pq.read_table(path, columns=["time"])["time"].to_numpy()
+            times = pq.ParquetFile(path).read(["time"], use_threads=False)["time"].to_numpy()
             # A stray time must not keep a file, and all those after it, for ever.
-            if np.quantile(times, 0.999, method="lower") >= before_s:
+            if (last_s := float(np.quantile(times, 0.999, method="lower"))) >= before_s:
+                self._kept_until_s = last_s
                 return
             if not self._delete([path]):
                 return
 
-    def _files(self) -> list[tuple[int, int, Path]]:
-        paths = self._folder.glob("[0-9]*-[0-9]*.parquet")
-        found = [(int(path.stem[:10]), int(path.stem[11:]), path) for path in paths]
-        files: list[tuple[int, int, Path]] = []
-        for first, last, path in sorted(found, key=lambda file: (file[0], -file[1])):
-            if not files or last > files[-1][1]:
-                files.append((first, last, path))
+    def _names(self) -> list[str]:
+        # A ledger has thousands of files, too many to make a Path of each at every append.
+        return os.listdir(self._folder) if self._folder.exists() else []  # noqa: PTH208
+
+    def _files(self, names: list[str] | None = None) -> list[File]:
+        self._named = {
+            name: self._named.get(name) or (int(name[:10]), int(name[11:21]), self._folder / name)
+            for name in fnmatch.filter(names or self._names(), "[0-9]*-[0-9]*.parquet")
+        }
+        files: list[File] = []
+        for file in sorted(self._named.values(), key=lambda file: (file[0], -file[1])):
+            if not files or file[1] > files[-1][1]:
+                files.append(file)
         return files
 
-    def _write(self, first: int, last: int, table: pa.Table) -> None:
-        with replacing(self._folder / f"{first:010}-{last:010}.parquet") as temporary:
-            dictionary = [name for name in ("model",) if name in table.column_names]
-            pq.write_table(table, temporary, use_dictionary=dictionary, write_statistics=["time"])
+    def _write(self, first: int, last: int, schema: pa.Schema, tables: Iterable[pa.Table]) -> File:
+        path = self._folder / f"{first:010}-{last:010}.parquet"
+        dictionary = [name for name in ("model",) if name in schema.names]
+        with (
+            replacing(path) as temporary,
+            pq.ParquetWriter(
+                temporary, schema, use_dictionary=dictionary, write_statistics=["time"]
+            ) as writer,
+        ):
+            for table in tables:
+                writer.write_table(table)
+        return first, last, path
 
     def _delete(self, paths: list[Path]) -> bool:
         """A slow reader must not hold up the writer, so this is left for later if there is one."""
@@ -146,11 +172,11 @@ class Ledger:
         return Entries.concat(self._parts(self._entries.read(since_s, until_s, MAX_READ_ROWS)))
 
     def all_entries(self) -> Iterator[Entries]:
-        """All the stream's rows, a file at a time."""
-        return map(Entries.from_table, self._entries.read())
+        """All the stream's rows, a batch at a time."""
+        return map(Entries.from_table, self._entries.batches())
 
     def all_verdicts(self) -> Iterator[Verdicts]:
-        return map(Verdicts.from_table, self._verdicts.read())
+        return map(Verdicts.from_table, self._verdicts.batches())
 
     def progress(self) -> Progress:
         path = self.stream / "progress.json"
@@ -170,6 +196,12 @@ class Ledger:
     def append_verdicts(self, verdicts: Verdicts) -> None:
         self._verdicts.append(verdicts.table())
 
+    def append_tables(self, entries: list[pa.Table], verdicts: list[pa.Table]) -> None:
+        """Rows that were gathered as tables, which take far less memory."""
+        for shelf, tables in (self._entries, entries), (self._verdicts, verdicts):
+            if tables:
+                shelf.append(pa.concat_tables(tables))
+
     def expire(self, before_s: float) -> None:
         self._entries.expire(before_s)
         self._verdicts.expire(before_s)
@@ -183,6 +215,29 @@ class Ledger:
 
     def _parts(self, tables: Iterator[pa.Table]) -> list[Entries]:
         return [*map(Entries.from_table, tables)] or [Entries.none(len(feature_names(self.schema)))]
+
+
+def _in_batches(paths: Iterable[Path]) -> Iterator[pa.Table]:
+    """Small files come together, and large ones in pieces."""
+    batches, rows = list[pa.RecordBatch](), 0
+    for path in paths:
+        try:
+            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
+                    if batches and (rows >= BATCH_ROWS or not _alike(batches[0], batch)):
+                        yield pa.Table.from_batches(batches)
+                        batches, rows = [], 0
+                    batches.append(batch)
+                    rows += len(batch)
+        except pa.ArrowInvalid:
+            raise _damaged(path) from None
+    if rows:
+        yield pa.Table.from_batches(batches)
+
+
+def _alike(one: pa.RecordBatch, other: pa.RecordBatch) -> bool:
+    """The metadata holds the format, which each table's reader checks."""
+    return bool(one.schema.equals(other.schema, check_metadata=True))
 
 
 def _damaged(path: Path) -> UserError:

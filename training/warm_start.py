@@ -10,6 +10,7 @@ from models.transactions import FRAUD, UNKNOWN, text_keys
 from models.windows import SEQUENCE_LENGTH, keep_s, window_rows
 from training.entries import Entries
 from training.ledger import Ledger
+from training.record_index import joined
 
 
 def earlier_rows(ledger: Ledger, before_s: float) -> Records:
@@ -33,9 +34,10 @@ def count_labels(tally: Tally, entries: Entries, label_delay_s: float) -> Record
 def count_outcomes(tally: Tally, outcomes: Records) -> Records:
     """The risk that a label join's outcomes give, with first labels and corrections in order."""
     records = [np.empty(0, RISK_DTYPE)]
-    changed = outcomes[(outcomes["previous"] != outcomes["fraud"]) & (outcomes["merchant"] != 0)]
+    news = (outcomes["previous"] != outcomes["fraud"]) & (outcomes["merchant"] != 0)
+    changed = outcomes.compress(news)
     turns = np.flatnonzero(np.diff(changed["previous"] == UNKNOWN)) + 1
     for run in filter(len, np.split(changed, turns)):
         count = tally.update if run["previous"][0] == UNKNOWN else tally.correct
         records.append(count(run["merchant"], run["time"], run["known"], run["fraud"]))
-    return np.concatenate(records)
+    return joined(records)

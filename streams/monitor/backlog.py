@@ -21,7 +21,7 @@ class Backlog:
 
     def waiting(self, wall_s: float) -> set[int]:
         """Those with input that was there at the last asking and is still not scored."""
-        if len(self._inputs) > 1 and wall_s > self._asked_at + ASK_EVERY_S:
+        if wall_s > self._asked_at + ASK_EVERY_S:
             self._asked_at = wall_s
             with suppress(KafkaException):  # In an outage, the last answer stands.
                 self._ask()

@@ -18,7 +18,8 @@ class Clock:
         self._times = [start_s] * partitions
         self._heard_at = [-math.inf] * partitions
 
-    def see(self, partition: int, times: Floats, wall_s: float) -> None:
+    def see(self, partition: int, times: Floats, wall_s: float) -> float:
+        """Returns the partition's time."""
         if max(self._heard_at) < wall_s - IDLE_S:
             # After a lull, the other partitions get time to speak before they count as idle.
             self._heard_at = [wall_s] * len(self._heard_at)
@@ -28,9 +29,10 @@ class Clock:
         # What is known so far has a vote too, since a partition's first time has no neighbours.
         known_s = max(self._times)
         votes = np.append(recent, known_s if known_s > -math.inf else self._history_end_s)
-        middle_s = np.quantile(votes, 0.5, method="lower")
+        middle_s = np.sort(votes)[(len(votes) - 1) // 2]
         if len(sound := recent[recent <= middle_s + DAY_S]):
             self._times[partition] = float(sound.max())
+        return self._times[partition]
 
     def tick(self, wall_s: float, behind: set[int]) -> float:
         """`behind` are the partitions with unread records, which are never idle."""

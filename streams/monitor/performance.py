@@ -81,7 +81,7 @@ class PerformanceWatch:
         self._frauds_open = self._retry_at = 0
 
     def observe(self, outcomes: Records) -> list[Shift | Retry]:
-        outcomes = outcomes[outcomes["version"] > 0]
+        outcomes = outcomes.compress(outcomes["version"] > 0)
         first, fraud = outcomes["first"], outcomes["fraud"]
         newly_fraud = fraud & (first | (outcomes["previous"] != FRAUD))
         false_alert = first & outcomes["alert"] & ~fraud

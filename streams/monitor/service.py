@@ -5,27 +5,43 @@ import math
 import time
 from collections import defaultdict
 
+import pyarrow as pa
+
 from models.arrays import Records
 from models.errors import UserError
 from models.manifest import Manifest
 from streams import topics
 from streams.internal_messages import pack_risk, unpack_entries
 from streams.kafka import Sender
-from streams.label_codec import decode_labels
-from streams.messages import DeadLetter, encode
+from streams.messages import encode
 from streams.monitor.backlog import Backlog
 from streams.monitor.clock import Clock
+from streams.monitor.label_feed import BATCH_ROWS, LabelFeed
+from streams.monitor.leads import AHEAD_ROWS, Leads
+from streams.monitor.recollection import recollect
 from streams.monitor.unread import unread_from
 from streams.monitor.watch import Findings, Watch
-from streams.reader import Reader, Record
+from streams.reader import Reader
 from streams.service import Service
-from training.entries import Entries, Verdicts
+from training.entries import Entries
 from training.ledger import Progress
 
 log = logging.getLogger(__name__)
 SAVE_EVERY_S = 1.0
 GATHER_S = 0.05
 """A step has a fixed cost, so messages are left to gather for this long."""
+BUSY_BYTES, STEP_BYTES, SAVE_BYTES = 1 << 19, 1 << 21, 1 << 23
+"""Of features: what is worth a step at once, what ends a step, and what is worth a file."""
+POLL_MESSAGES = 4
+BACKLOG_S = 1.0
+"""A backlog is over once it has not shown for this long."""
+FETCHING = {
+    "queued.max.messages.kbytes": 4096,
+    "fetch.max.bytes": STEP_BYTES,
+    # The broker gathers the scorers' small commits, which spares it and us most fetches.
+    "fetch.min.bytes": BUSY_BYTES,
+    "fetch.wait.max.ms": round(1000 * GATHER_S),
+}
 RISK_LOG_ROWS = 1_000_000
 KEEP_FEATURES_S = 600.0
 """Features are deleted from Kafka once they have been in the ledger for this long."""
@@ -36,26 +52,29 @@ class Monitor:
         self._service, self._kafka, self._names = service, service.kafka, service.kafka.names
         champion, self._ledger = service.await_model()
         progress = self._ledger.progress()
-        self._trained_s = champion.data.last_s
-        """The time of a label that has none and comes before any transaction has set the clock."""
         start_s = -math.inf if progress.clock_s is None else progress.clock_s
         self._champion = champion
         self._watch = Watch(champion, self._ledger.history(), service.policy, self._manifest)
-        self._replay_ledger(start_s)
+        recollect(self._watch, self._ledger, start_s, service.beat)
 
         self._features = topics.places(self._kafka, self._names.features)
         self._clock = Clock(len(self._features), start_s, champion.data.last_s)
-        self._backlog = Backlog(self._kafka)
+        self._backlog, self._leads = Backlog(self._kafka), Leads(len(self._features))
         self._sender = Sender(self._kafka)
         with Reader.of(self._kafka, self._names.drift) as reader:
             self._published = {record.value for record in reader.to_end()}
-        self._feature_reader = self._reader(self._features, progress)
-        self._label_reader = self._reader(topics.places(self._kafka, self._names.labels), progress)
-        self._entries: list[Entries] = []
-        self._verdicts: list[Verdicts] = []
+        start = unread_from(self._kafka, self._features, progress)
+        self._feature_reader = Reader(self._kafka, start, **FETCHING)
+        start = unread_from(self._kafka, topics.places(self._kafka, self._names.labels), progress)
+        self._labels = LabelFeed(
+            self._kafka, start, champion.schema, self._sender, champion.data.last_s
+        )
+        self._labels_wait, self._backlog_at = False, -math.inf
+        self._entries: list[pa.Table] = []
+        self._verdicts: list[pa.Table] = []
+        self._unsaved_bytes = 0
         self._saved, self._saved_at = progress, time.monotonic()
         self._risk_rows, self._risk_snapshot_offset = 0, 0
-        self._heard_s = -math.inf
         self._trimmable: dict[topics.Place, int] = {}
         self._trimmed_at = -math.inf
         if progress.clock_s is not None:
@@ -64,7 +83,7 @@ class Monitor:
 
     def run(self) -> None:
         log.info("Watching for drift.")
-        with self._feature_reader, self._label_reader, self._service.watched(self._positions):
+        with self._feature_reader, self._labels.reader, self._service.watched(self._awaited):
             while not self._service.stopping:
                 self._step()
                 self._service.beat()
@@ -72,7 +91,14 @@ class Monitor:
         self._backlog.close()
 
     def _positions(self) -> dict[topics.Place, int]:
-        return self._feature_reader.positions | self._label_reader.positions
+        return self._feature_reader.positions | self._labels.reader.positions
+
+    def _awaited(self) -> dict[topics.Place, int]:
+        """What is left in Kafka on purpose has not stalled."""
+        positions = (
+            self._feature_reader.positions.copy() if self._labels_wait else self._positions()
+        )
+        return {p: at for p, at in positions.items() if p not in self._feature_reader.held}
 
     def _manifest(self, name: str) -> Manifest:
         """The ledger names versions for good, but one may be damaged or deleted later."""
@@ -83,63 +109,68 @@ class Monitor:
             return self._champion
 
     def _step(self) -> None:
-        if self._feature_reader.caught_up and self._label_reader.caught_up:
-            time.sleep(GATHER_S)
-        self._take(self._feature_reader.poll(0.01, limit=256))
+        size = self._take_features()
+        now = time.monotonic()
+        unscored = self._backlog.waiting(now)
         behind = {place[1] for place in self._features if self._feature_reader.is_behind(place)}
-        behind |= self._backlog.waiting(time.monotonic())
-        self._hear_until(self._clock.tick(time.monotonic(), behind))
-        findings = self._watch.advance(self._clock.now_s)
+        clock_s = self._clock.tick(now, behind | unscored)
+        ahead = self._leads.too_long(clock_s)
+        self._feature_reader.hold({(self._names.features, partition) for partition in ahead})
+        if size >= BUSY_BYTES or unscored or ahead:
+            self._backlog_at = now
+        heard = self._hear(clock_s, backlog=now < self._backlog_at + BACKLOG_S)
+        findings = self._watch.advance(clock_s)
         self._publish_risk(findings.risk)
-        if findings.events or findings.requests or time.monotonic() > self._saved_at + SAVE_EVERY_S:
+        due = self._unsaved_bytes >= SAVE_BYTES or now > self._saved_at + SAVE_EVERY_S
+        if findings.events or findings.requests or due:
             self._save(findings)
+        if size < BUSY_BYTES and heard < BATCH_ROWS:
+            time.sleep(GATHER_S)
 
-    def _take(self, records: list[Record]) -> None:
-        by_partition = defaultdict(list)
-        for record in records:
-            by_partition[record.partition].append(record.value)
+    def _take_features(self) -> int:
+        """Returns how many bytes there were."""
+        by_partition, size = defaultdict(list), 0
+        while size < STEP_BYTES and (records := self._feature_reader.poll(0.001, POLL_MESSAGES)):
+            for record in records:
+                by_partition[record.partition].append(record.value)
+                size += len(record.value)
         parts = []
         for partition, values in by_partition.items():
-            parts.append(unpack_entries(values))
-            self._clock.see(partition, parts[-1].time, time.monotonic())
+            parts.append(part := unpack_entries(values))
+            time_s = self._clock.see(partition, part.time, time.monotonic())
+            self._leads.see(partition, time_s, len(part))
         if parts:
-            self._entries.append(Entries.concat(parts))
-            self._watch.take(self._entries[-1])
+            self._watch.take(entries := Entries.concat(parts))
+            self._entries.append(entries.table())
+        self._unsaved_bytes += size
+        return size
 
-    def _hear_until(self, clock_s: float) -> None:
-        """Read labels past the clock or to their end, or a backlog would look like no labels."""
-        self._hear(self._label_reader.poll(0.001))
-        while not (
-            self._label_reader.caught_up or self._heard_s > clock_s or self._service.stopping
-        ):
-            self._hear(self._label_reader.poll(0.05))
+    def _hear(self, clock_s: float, *, backlog: bool) -> int:
+        """Labels that the clock has yet to reach stay in Kafka, while it is on its way there."""
+        ahead = self._labels.is_past(clock_s) and self._watch.waiting_verdicts > AHEAD_ROWS
+        self._labels_wait, heard = backlog and ahead, 0
+        for verdicts in () if self._labels_wait else self._labels.until(clock_s):
+            if len(verdicts):
+                heard += len(verdicts)
+                self._watch.hear(verdicts)
+                self._verdicts.append(verdicts.table())
+                self._unsaved_bytes += self._verdicts[-1].nbytes
+            if self._unsaved_bytes >= 2 * SAVE_BYTES:
+                self._save_rows()
             self._service.beat()
+            if self._service.stopping:
+                break
+        return heard
 
-    def _hear(self, records: list[Record]) -> None:
-        values = [record.value for record in records]
-        verdicts, faults = decode_labels(
-            self._ledger.schema,
-            values,
-            self._clock.now_s if math.isfinite(self._clock.now_s) else self._trained_s,
-            time.time(),
-        )
-        for place, reason in faults.items():
-            self._sender.send(
-                self._names.dead_letters, encode(DeadLetter(*records[place][:3], reason))
-            )
-        if len(verdicts):
-            self._verdicts.append(verdicts)
-            self._watch.hear(verdicts)
-            self._heard_s = float(verdicts.time[-16:].min())
+    def _save_rows(self) -> None:
+        self._ledger.append_tables(self._entries, self._verdicts)
+        if self._entries:
+            self._ledger.expire(self._watch.expired_before_s)
+        self._entries, self._verdicts, self._unsaved_bytes = [], [], 0
 
     def _save(self, findings: Findings | None = None) -> None:
         # 1. The ledger, so that a trainer finds the rows that a request is about.
-        if self._entries:
-            self._ledger.append_entries(Entries.concat(self._entries))
-            self._ledger.expire(self._watch.expired_before_s)
-        if self._verdicts:
-            self._ledger.append_verdicts(Verdicts.concat(self._verdicts))
-        self._entries, self._verdicts = [], []
+        self._save_rows()
         # 2. The messages. An event that went out just before a crash is not sent again.
         for event in findings.events if findings else ():
             if (message := encode(event)) not in self._published:
@@ -178,23 +209,6 @@ class Monitor:
         self._kafka.send(self._names.risk, pack_risk(snapshot))
         topics.trim(self._kafka, {place: self._risk_snapshot_offset})
         self._risk_rows, self._risk_snapshot_offset = -2 * len(snapshot), end
-
-    def _replay_ledger(self, until_s: float) -> None:
-        verdicts = self._ledger.all_verdicts()
-        heard_s = -math.inf
-        for entries in self._ledger.all_entries():
-            while heard_s <= entries.time.max() and (part := next(verdicts, None)) is not None:
-                self._watch.hear(part)
-                heard_s = part.time.min()
-            self._watch.advance(min(until_s, entries.time.min()))
-            self._watch.take(entries)
-            self._service.beat()
-        for part in verdicts:
-            self._watch.hear(part)
-        self._watch.advance(until_s)
-
-    def _reader(self, where: list[topics.Place], progress: Progress) -> Reader:
-        return Reader(self._kafka, unread_from(self._kafka, where, progress))
 
 
 def run(service: Service) -> None:

@@ -23,7 +23,7 @@ from streams.monitor.rise import Shift
 from training.entries import Entries, Verdicts
 from training.label_join import LabelJoin
 from training.policy import Policy
-from training.record_index import TimeQueue
+from training.record_index import TimeQueue, joined
 from training.warm_start import count_labels, count_outcomes
 
 BASELINE_ROWS = 1_000_000
@@ -69,16 +69,21 @@ class Watch:
         self.expired_before_s = -math.inf
 
     def take(self, entries: Entries) -> None:
-        fresh = self._join.add(entries)
+        keys = text_keys(entries.id)
+        fresh = self._join.add(entries, keys)
         rows = np.empty(len(entries), self._dtype)
         rows["time"], rows["score"], rows["version"] = (
             entries.time,
             entries.score,
             entries.versions(),
         )
-        rows["key"] = text_keys(entries.id)
-        rows["own"] = entries.features[:, : rows["own"].shape[1]]
-        self._waiting.push(rows if fresh.all() else rows[fresh])
+        rows["key"], rows["own"] = keys, entries.features[:, : rows["own"].shape[1]]
+        self._waiting.push(rows if fresh.all() else rows.compress(fresh))
+
+    @property
+    def waiting_verdicts(self) -> int:
+        """How many are ahead of the clock."""
+        return self._join.waiting_verdicts
 
     def hear(self, verdicts: Verdicts) -> None:
         self._join.hear(verdicts)
@@ -106,8 +111,7 @@ class Watch:
         return self._tally.snapshot()
 
     def _watch_blocks(self, due: Records) -> list[Shift | Retry]:
-        # Ties are put in an order that does not depend on which partition came first.
-        rows = np.concatenate([self._part_block, due[np.lexsort((due["key"], due["time"]))]])
+        rows = joined([self._part_block, due])
         whole = len(rows) - len(rows) % BLOCK_ROWS
         self._part_block = rows[whole:].copy()
         if not whole:
