@@ -14,6 +14,12 @@ STATISTICS = ("level", "spread", "unusual")
 """Mean rank, spread of ranks, and the share that is missing or was never seen. All in [0, 1]."""
 
 
+def mid_ranks(ordered: Floats, values: Floats) -> Floats:
+    """The share of `ordered` below each value, where an equal one counts half."""
+    sides = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+    return sides / (2 * len(ordered))
+
+
 class Baseline(msgspec.Struct, frozen=True):
     """`low` and `high` bound each statistic over the blocks seen, so they span day and night."""
 
@@ -32,8 +38,7 @@ class Baseline(msgspec.Struct, frozen=True):
             known = np.zeros(1)
         places = np.linspace(0, len(known) - 1, 4097 if categorical else 129).astype(np.int64)
         values = np.unique(known[places])
-        sides = np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
-        ranks = sides / (2 * len(known))
+        ranks = mid_ranks(known, values)
         spread = float(np.interp(known[places], values, ranks).std())
         bare = cls(categorical, values.tolist(), ranks.tolist(), spread)
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from models.arrays import Flags, Floats
+from models.baseline import mid_ranks
 from models.errors import UserError
 from models.schema import Schema
 from models.transactions import FRAUD, MAX_MAGNITUDE, Dataset, text_keys
@@ -99,12 +100,9 @@ def _choose(kind: str, schema: Schema, sample: Dataset) -> list[int]:
         )
     telling = np.zeros(len(schema.numeric))
     for i, column in enumerate(numeric.T):
-        genuine, frauds = np.sort(column[~fraud]), column[fraud]
-        sides = np.searchsorted(genuine, frauds, "left") + np.searchsorted(genuine, frauds, "right")
+        roc_auc = mid_ranks(np.sort(column[~fraud]), column[fraud]).mean()
         # The amount stays as it is where possible, so that money caught stays real.
-        telling[i] = abs(sides.mean() / len(genuine) / 2 - 0.5) - (
-            schema.numeric[i] == schema.amount
-        )
+        telling[i] = abs(roc_auc - 0.5) - (schema.numeric[i] == schema.amount)
     ranked: list[int] = np.argsort(-telling, kind="stable").tolist()
     if kind in ("pattern", "gradual"):
         return ranked[: max(1, int((telling >= TELLING).sum()))]

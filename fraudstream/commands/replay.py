@@ -58,6 +58,7 @@ def replay(
     from fraudstream.inputs import locate, tokens
     from fraudstream.terminal import print_json, progress_bar
     from models.atomic import is_locked
+    from models.trained_period import in_trained_period
     from replay.drift import inject, plan_drifts
     from replay.files import stream
     from replay.labels import Labelling
@@ -78,8 +79,7 @@ def replay(
     ledger = context.ledger(schema)
     key = replay_key(path, kafka.cluster_id, rows.first_time, rows.last_time, labelling, drifts)
     bookmark = Bookmark(kafka, ledger.stream / "replays", key, rows.first_time, rows.last_time)
-    trained = rows.first_time <= champion.data.last_s and champion.data.first_s <= rows.last_time
-    if trained and schema.time:
+    if in_trained_period(champion, rows.times).any():
         log.warning(
             "%s was trained on rows up to %s, so its scores on those will flatter it. "
             "Give a later --from.",

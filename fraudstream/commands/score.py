@@ -40,6 +40,7 @@ def score(context: Context, file: str, out: Path) -> None:
 
     from fraudstream.inputs import locate, tokens
     from fraudstream.terminal import print_json
+    from models.trained_period import in_trained_period
     from replay.files import read
 
     manifest, path = context.store.champion(), locate(context, file)
@@ -58,10 +59,7 @@ def score(context: Context, file: str, out: Path) -> None:
     model = np.full(len(order), version.name, object)
     write_decisions(out, schema, batch.id[order], batch.time[order], scores[order], model)
 
-    fitted = int(
-        ((batch.time >= manifest.data.first_s) & (batch.time <= manifest.data.last_s)).sum()
-    )
-    if fitted and schema.time:
+    if fitted := int(in_trained_period(manifest, batch.time).sum()):
         log.warning(
             "%s rows lie in the period that %s was trained on. Judge it by later ones.",
             f"{fitted:,}",

@@ -15,6 +15,7 @@ import pyarrow as pa
 from models.arrays import Flags, Floats
 from models.durations import DAY_S
 from models.manifest import Manifest
+from models.trained_period import in_trained_period
 from models.transactions import FRAUD, UNKNOWN
 from training.entries import Entries, Verdicts
 from training.label_join import LabelJoin
@@ -48,9 +49,8 @@ def quality(
         return None
 
     fitted = np.zeros(len(rows), bool)
-    for name in set(rows.model.tolist()) if champion.schema.time else ():
-        data = manifest(name).data
-        fitted |= (rows.model == name) & (rows.time >= data.first_s) & (rows.time <= data.last_s)
+    for name in set(rows.model.tolist()):
+        fitted |= (rows.model == name) & in_trained_period(manifest(name), rows.time)
     mature_s = clock_s - join.maturity_s
     judged = rows[(rows.time <= mature_s) & (rows.label != UNKNOWN) & ~fitted]
     step_s = _step_s(clock_s - rows.time[0], judged)
