@@ -52,6 +52,10 @@ def _pack_table(table: pa.Table) -> Iterator[bytes]:
 
 
 def unpack_entries(messages: list[bytes]) -> Entries:
+    return Entries.from_table(unpack_table(messages))
+
+
+def unpack_table(messages: list[bytes]) -> pa.Table:
     """Arrow streams that open alike are read as one, since opening costs more than a few rows."""
     tables, bodies = [], map(unpack, messages)
     # A stream is its schema (a marker, a length and so many bytes), its batches and an end of 8.
@@ -60,7 +64,7 @@ def unpack_entries(messages: list[bytes]) -> Entries:
     ):
         batches = (stream[len(schema) : -8] for stream in streams)
         tables.append(pa.ipc.open_stream(b"".join((schema, *batches))).read_all())
-    return Entries.from_table(pa.concat_tables(tables))
+    return pa.concat_tables(tables)
 
 
 def pack_risk(records: Records) -> Iterator[bytes]:
