@@ -5,7 +5,7 @@ partition's last batch commits, so the size of a batch follows the load with no 
 """
 
 import time
-from concurrent.futures import FIRST_COMPLETED, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from itertools import groupby
 from threading import Thread
@@ -18,17 +18,23 @@ from streams.scorer.ownership import Ownership
 from streams.scorer.partition import Partition
 
 BATCH_RECORDS = 8192
-IDLE_S = 0.01
-"""The longest that a call waits. It holds up the event loop, which has only chores to do then."""
-COMMITTING_S = 0.001
+"""The most that wait, over all partitions."""
+PLENTY_RECORDS = 1024
+"""So many are scored at once, while the batch before them still commits."""
+COMMITS, PROMPT_S = 2, 0.008
+"""Smaller batches wait while so many commits are younger than this. On few cores, commits that
+all run at once all end late. An older one waits for the network, and is in nobody's way."""
+IDLE_S, COMMITTING_S = 0.01, 0.002
+"""How long a call may hold up the event loop, which has only chores to do meanwhile."""
 FETCHING = {
     "auto.offset.reset": "error",
     "check.crcs": True,
-    # A backlog waits in Kafka: these hold about two batches.
-    "fetch.max.bytes": 2**20,
-    "queued.min.messages": BATCH_RECORDS,
-    "queued.max.messages.kbytes": 8192,
+    # One fetch is held at a time. So a backlog waits in Kafka, and a trickle costs the broker one
+    # fetch for each back-off and not for each record.
+    "queued.min.messages": 1,
     "fetch.queue.backoff.ms": 2,
+    "fetch.max.bytes": 2**22,
+    "max.partition.fetch.bytes": 2**22,
     "fetch.error.backoff.ms": 100,
 }
 
@@ -38,6 +44,7 @@ class _Inbox:
     end: int
     """Where reading goes on. It also moves past transaction markers and aborted records."""
     records: list[Message] = field(default_factory=list)
+    taken_at: float = 0.0
 
 
 class Feed:
@@ -53,14 +60,15 @@ class Feed:
         if self._consumer is None:
             time.sleep(IDLE_S)
             return []
-        if not (self._fetch(self._consumer) or self._free()):
-            if commits := [commit for _, p in self._waiting() if (commit := p.commit)]:
-                wait(commits, COMMITTING_S, FIRST_COMPLETED)
-            elif (first := self._consumer.poll(IDLE_S)) is not None:
-                self._sort([first])
-        # Under a backlog, a batch is scored while the one before it commits.
-        full = self._fetch(self._consumer)
-        return [number for number, _ in self._waiting()] if full else self._free()
+        self._fetch(self._consumer)
+        if due := self._due():
+            return due
+        if self._waiting():
+            wait(self._commits(), COMMITTING_S, FIRST_COMPLETED)
+        elif (first := self._consumer.poll(IDLE_S)) is not None:
+            self._sort([first])
+        self._fetch(self._consumer)
+        return self._due()
 
     def take(self, number: int) -> tuple[list[Message], int] | None:
         """A partition's next records, of which there may be none, and the offset after them."""
@@ -68,17 +76,33 @@ class Feed:
         inbox = self._inboxes.get(number)
         if inbox is None or inbox.end <= self._followed[number].next_offset:
             return None
-        records, inbox.records = inbox.records, []
+        records, inbox.records, inbox.taken_at = inbox.records, [], time.monotonic()
         return records, inbox.end
 
-    def _waiting(self) -> list[tuple[int, Partition]]:
-        followed = self._followed
+    def _due(self) -> list[int]:
+        waiting, commits = self._waiting(), self._commits()
+        if self._count() >= BATCH_RECORDS:
+            return waiting
+        if plenty := [n for n in waiting if len(self._inboxes[n].records) >= PLENTY_RECORDS]:
+            return plenty
+        prompt_from = time.monotonic() - PROMPT_S
+        if sum(started > prompt_from for started in commits.values()) >= COMMITS:
+            return []
+        free = (number for number in waiting if self._followed[number].commit not in commits)
+        return sorted(free, key=lambda number: self._inboxes[number].taken_at)[:1]
+
+    def _waiting(self) -> list[int]:
         return [
-            (n, followed[n]) for n, i in self._inboxes.items() if i.end > followed[n].next_offset
+            n for n, inbox in self._inboxes.items() if inbox.end > self._followed[n].next_offset
         ]
 
-    def _free(self) -> list[int]:
-        return [number for number, p in self._waiting() if p.commit is None or p.commit.done()]
+    def _commits(self) -> dict[Future[None], float]:
+        """Those under way, and when their turns began."""
+        commits = ((self._followed[n].commit, inbox) for n, inbox in self._inboxes.items())
+        return {commit: inbox.taken_at for commit, inbox in commits if commit and not commit.done()}
+
+    def _count(self) -> int:
+        return sum(len(inbox.records) for inbox in self._inboxes.values())
 
     def _follow(self) -> None:
         """A new consumer for each set of partitions, so that no earlier fetch can reach it."""
@@ -95,14 +119,9 @@ class Feed:
                 [TopicPartition(topic, n, i.end) for n, i in self._inboxes.items()]
             )
 
-    def _fetch(self, consumer: Consumer) -> bool:
-        """Take in what has been fetched. Returns whether that makes a whole batch."""
-        room = BATCH_RECORDS - sum(len(inbox.records) for inbox in self._inboxes.values())
-        if room > 0:
-            messages = consumer.consume(room, 0)
-            self._sort(messages)
-            room -= len(messages)
-        return room <= 0
+    def _fetch(self, consumer: Consumer) -> None:
+        if (room := BATCH_RECORDS - self._count()) > 0:
+            self._sort(consumer.consume(room, 0))
 
     def _sort(self, messages: list[Message]) -> None:
         if not self._inboxes:

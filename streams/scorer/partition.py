@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import repeat
 from typing import Any
 
@@ -32,6 +32,8 @@ from streams.transaction_codec import Faults, TransactionCodec
 log = logging.getLogger(__name__)
 TRANSACTION_TIMEOUT_S = 20
 """Kafka aborts a killed scorer's transaction after this long, if no other scorer has fenced it."""
+ENDING_S = 0.005
+"""How long after a commit Kafka may still be writing its markers."""
 WARM_ROWS = 128 * PAGE_ROWS
 """How many of the ledger's rows one transaction writes to the state."""
 
@@ -48,7 +50,7 @@ class Partition:
         self._committer = ThreadPoolExecutor(1)
         self.commit: Future[None] | None = None
         """The last commit, until `settle` has seen its end."""
-        self.commits = 0
+        self.commits, self._committed_at = 0, -np.inf
         self.time_s, self.heard_at = -np.inf, time.monotonic()
         """A recent transaction's time, and when it came."""
 
@@ -74,6 +76,7 @@ class Partition:
         finally:
             group.close()
         self.next_offset = self._within_input(offset)
+        self._producer.begin_transaction()
 
     def process(self, records: list[Message], end: int, champion: Champion, risk: Risk) -> None:
         """Decide on the records from `next_offset` up to `end`, and start to commit."""
@@ -92,16 +95,14 @@ class Partition:
             for place in sorted(faults)
         )
 
-        # The previous batch committed while this one was scored.
-        self.settle()
-        self._producer.begin_transaction()
-        self._send(names.decisions, decided.decisions, self._number)
-        self._send(names.alerts, decided.alerts)
-        self._send(names.dead_letters, map(encode, dead))
-        self._send(names.features, pack_entries(decided.entries), self._number)
         gained = rows if warm is None else np.concatenate([warm, rows])
-        self._state.write(self._producer, gained, end)
-        self.commit = self._committer.submit(self._finish, end)
+        entries = list(pack_entries(decided.entries))
+        with self._transaction(end):
+            self._send(names.decisions, decided.decisions, self._number)
+            self._send(names.alerts, decided.alerts)
+            self._send(names.dead_letters, map(encode, dead))
+            self._send(names.features, entries, self._number)
+            self._state.write(self._producer, gained, end)
         self.next_offset = end
         if len(batch):
             self.time_s, self.heard_at = float(batch.time.min()), time.monotonic()
@@ -163,10 +164,8 @@ class Partition:
         while len(rows) > WARM_ROWS:
             part, rows = rows[:WARM_ROWS], rows[WARM_ROWS:]
             window_log.append(part)
-            self.settle()
-            self._producer.begin_transaction()
-            self._state.write(self._producer, part, self.next_offset, provisional=True)
-            self.commit = self._committer.submit(self._finish, self.next_offset)
+            with self._transaction(self.next_offset):
+                self._state.write(self._producer, part, self.next_offset, provisional=True)
             self._beat()
         window_log.append(rows)
         return rows
@@ -174,10 +173,27 @@ class Partition:
     def _send(self, topic: str, values: Iterable[bytes], partition: int = -1) -> None:
         produce_all(self._producer, topic, values, partitions=repeat(partition))
 
-    def _finish(self, next_offset: int) -> None:
-        """Output, state and offset become visible together, or not at all."""
+    @contextmanager
+    def _transaction(self, next_offset: int) -> Iterator[None]:
+        """What is produced inside, and the offset, become visible together or not at all."""
+        self.settle()
         offsets = [TopicPartition(*self._place, next_offset)]
+        # Kafka refuses a transaction until the last one has wholly ended. librdkafka then sends an
+        # offset again after 1 ms, but a record only after 20. So the offset tests the way.
+        if time.monotonic() < self._committed_at + ENDING_S:
+            self._send_offsets(offsets)
+            offsets = []
+        yield
+        self.commit = self._committer.submit(self._finish, offsets)
+
+    def _send_offsets(self, offsets: list[TopicPartition]) -> None:
         self._producer.send_offsets_to_transaction(offsets, self._group, TRANSACTION_TIMEOUT_S)
+
+    def _finish(self, offsets: list[TopicPartition]) -> None:
+        if offsets:
+            self._send_offsets(offsets)
         self._producer.commit_transaction(TRANSACTION_TIMEOUT_S)
-        self.commits += 1
+        self.commits, self._committed_at = self.commits + 1, time.monotonic()
         self._state.trim()
+        # Kafka hears of it only with its first record, and the next batch is spared the wait.
+        self._producer.begin_transaction()
