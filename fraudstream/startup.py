@@ -21,21 +21,29 @@ class _Hider:
 
 
 @contextmanager
-def brisk(*unused: str) -> Iterator[None]:
-    """For a command that ends by itself. As a decorator, it covers the command's imports too.
+def without(*unused: str) -> Iterator[None]:
+    """For packages that a library imports only because they are installed.
 
-    `unused` are packages that a library imports only because they are installed: Arrow imports
-    pandas, and numba SciPy.
+    Arrow imports pandas, and numba SciPy.
     """
-    hider, thresholds, switch_s = _Hider(unused), gc.get_threshold(), sys.getswitchinterval()
-    sys.meta_path.insert(0, hider)
+    sys.meta_path.insert(0, hider := _Hider(unused))
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(hider)
+
+
+@contextmanager
+def brisk(*unused: str) -> Iterator[None]:
+    """For a command that ends by itself. As a decorator, it covers the command's imports too."""
+    thresholds, switch_s = gc.get_threshold(), sys.getswitchinterval()
     # Imports make many objects and no garbage.
     gc.set_threshold(_YOUNG_OBJECTS)
     # A thread that returns from Arrow or NumPy waits this long for one that runs Python.
     sys.setswitchinterval(_SWITCH_S)
     try:
-        yield
+        with without(*unused):
+            yield
     finally:
         sys.setswitchinterval(switch_s)
         gc.set_threshold(*thresholds)
-        sys.meta_path.remove(hider)

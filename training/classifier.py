@@ -21,6 +21,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Whether X is standardised ahead of the step, where no earlier step scaled it."""
     takes_weights: ClassVar[bool] = True
     """Whether `sample_weight` is honoured. If not, rows are repeated in proportion."""
+    fits_on_any_thread: ClassVar[bool] = False
+    """Whether fitting uses no global state, such as torch's random numbers."""
     classes_ = np.array([False, True])
 
     def decision_function(self, X: Any) -> Floats:

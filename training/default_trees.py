@@ -38,6 +38,8 @@ class DefaultTrees(Classifier):
     extra_share: Share = 0.45
     seed: int = 0
 
+    fits_on_any_thread = True
+
     def fit(self, X: Matrix, y: Flags, sample_weight: Floats | None = None) -> Self:
         emphasis = np.ones(len(y)) if sample_weight is None else sample_weight
         rows, weight = sample_hard_rows(X, y, emphasis, self.seed)

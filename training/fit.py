@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -24,7 +25,8 @@ from training.fusion import calibrate, fit_blend
 from training.metrics import average_precision
 from training.recipe import Recipe
 from training.search import Search, best_step
-from training.steps import Step
+from training.second_core import Jobs
+from training.steps import Step, build
 from training.thresholds import ThresholdRule, choose_threshold
 
 LEAST_OF_A_CLASS = 10
@@ -84,7 +86,7 @@ def fit(
         threshold=threshold,
     )
     held_out = HeldOut(examples, replace(scores, alert=scores.fused >= threshold), weight)
-    return Fitted(Model(examples.schema, spec, files), held_out)
+    return Fitted(Model(examples.schema, spec, dict(sorted(files.items()))), held_out)
 
 
 def first_stage(examples: Examples, encoder: Encoder) -> Stage:
@@ -111,7 +113,16 @@ def _fit_channels(
     pairs = zip(recipe.static[:-1], recipe.sequence[:-1], strict=False)
     both = [step for step, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
     shared = advance([*(whole[~rows] for rows in held), whole], both, "preparing both channels")
-    parts, logits = [], np.empty((2, len(fold)))
+    parts: dict[str, Part] = {}
+    logits = np.empty((2, len(fold)))
+
+    def fit_fold(stage: Stage, last: Step, rows: Flags, own: Floats) -> None:
+        own[rows] = _held_out_logits(stage, last, whole.features[rows], seed)
+
+    def fit_whole(stage: Stage, last: Step, name: str) -> None:
+        parts[name] = stage.finish(last, seed, files)
+
+    jobs = Jobs(report)
     for own, name in zip(logits, ("static", "sequence"), strict=True):
         *steps, last = getattr(recipe, name)[len(both) :]
         *stages, final = advance(shared.copy(), steps, f"preparing the {name} channel")
@@ -119,12 +130,12 @@ def _fit_channels(
             last = _search(
                 recipe.search, last, stages, [whole[rows] for rows in held], seed, report
             )
+        run_job = partial(jobs.run, anywhere=build(last, seed).fits_on_any_thread)
         for stage, rows, title in zip(stages, held, titles, strict=False):
-            report(f"{name} channel, {title}")
-            own[rows] = _held_out_logits(stage, last, whole.features[rows], seed)
-        report(f"{name} channel, all rows")
-        parts.append(final.finish(last, seed, files))
-    return parts, logits
+            run_job(f"{name} channel, {title}", partial(fit_fold, stage, last, rows, own))
+        run_job(f"{name} channel, all rows", partial(fit_whole, final, last, name))
+    jobs.finish()
+    return [parts["static"], parts["sequence"]], logits
 
 
 def _held_out_logits(stage: Stage, last: Step, held: Features, seed: int) -> Floats:

@@ -8,6 +8,7 @@ import click
 
 from fraudstream.context import Context
 from fraudstream.options import command, replay_options, training_options
+from fraudstream.startup import brisk
 from models.errors import UserError
 
 
@@ -24,6 +25,7 @@ from models.errors import UserError
 )
 @training_options
 @replay_options
+@brisk()
 def backtest(
     context: Context,
     file: str,
@@ -54,6 +56,7 @@ def backtest(
     from replay.labels import Labelling
     from training.first_version import train_on
     from training.recipe import load_recipe
+    from training.second_core import second_core
 
     policy, chosen = context.settings, load_recipe(recipe)
     with tempfile.TemporaryDirectory(prefix="fraudstream-backtest-") as folder:
@@ -69,7 +72,7 @@ def backtest(
         if not (rest.label == FRAUD).any():
             raise UserError("No fraud is labelled from --from on, so there is nothing to judge by.")
         out.mkdir(parents=True, exist_ok=True)
-        with activity("Training") as step:
+        with activity("Training") as step, second_core():
             version, history = train_on(
                 schema,
                 dataset,
@@ -85,7 +88,7 @@ def backtest(
         if planned:
             ledger.mark_injected_drift()
         labelling = Labelling(manifest.label_delay_s, labels == "fraud-only")
-        with progress_bar("Backtesting", len(rest)) as progress:
+        with progress_bar("Backtesting", len(rest)) as progress, second_core():
             outcome = Backtest(scratch.store, ledger, labelling, policy).run(rest, progress)
         changes = scratch.store.journal.events()[0]
     summary = write_results(out, Path(file).name, schema, rest, outcome, changes, planned)

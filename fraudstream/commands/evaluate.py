@@ -9,6 +9,7 @@ import click
 
 from fraudstream.context import Context
 from fraudstream.options import command, label_delay_option, schema_option, seed_option
+from fraudstream.startup import brisk
 from models.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ log = logging.getLogger(__name__)
 @schema_option
 @seed_option
 @label_delay_option
+@brisk()
 def evaluate(
     context: Context,
     file: str,
@@ -63,6 +65,7 @@ def evaluate(
     from fraudstream.terminal import activity, print_json
     from training import evaluation
     from training.recipe import load_recipe
+    from training.second_core import second_core
     from training.splits import Split
 
     split, rule = Split.parse(split_text), context.settings.threshold
@@ -74,7 +77,7 @@ def evaluate(
     folds = split.folds(schema, dataset, split_seed)
     if report:
         report.mkdir(parents=True, exist_ok=True)
-    with activity("Evaluating") as spinner:
+    with activity("Evaluating") as spinner, second_core():
         progress = spinner if sys.stderr.isatty() else log.info
         results = [
             evaluation.evaluate(

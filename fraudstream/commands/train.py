@@ -7,12 +7,14 @@ import click
 
 from fraudstream.context import Context
 from fraudstream.options import command, training_options
+from fraudstream.startup import brisk
 
 
 @command()
 @click.argument("file")
 @click.option("--until", metavar="T", help="Train on what was known before this time.")
 @training_options
+@brisk()
 def train(
     context: Context,
     file: str,
@@ -34,13 +36,14 @@ def train(
     from fraudstream.version_summary import version_summary
     from training.first_version import train_on
     from training.recipe import load_recipe
+    from training.second_core import second_core
 
     rule, chosen = context.settings.threshold, load_recipe(recipe)
     schema, dataset = load_for_training(context, file, schema_file, context.store.schema())
     context.store.check_schema(schema)
     if label_delay_s is None and context.store.active():
         label_delay_s = context.store.champion().label_delay_s
-    with activity("Training") as progress:
+    with activity("Training") as progress, second_core():
         version, history = train_on(
             schema,
             dataset,
