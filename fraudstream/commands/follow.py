@@ -64,6 +64,7 @@ def _follow(
 
     def forever(reader: Reader) -> Iterator[Record]:
         while not _reader_left():
+            sys.stdout.flush()
             yield from reader.poll(0.2)
 
     as_json = context.json or not sys.stdout.isatty()
@@ -78,7 +79,8 @@ def _follow(
         try:
             for record in islice(reader.to_end() if to_end else forever(reader), count):
                 text = record.value.decode() if as_json else line(orjson.loads(record.value))
-                print(text, flush=True)
+                print(text)
+            sys.stdout.flush()
         except BrokenPipeError:
             # The reader has what it wanted, as with `head`. What is left unflushed goes nowhere.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
