@@ -1,52 +1,49 @@
-"""The usual Faust agent, with `take()` and `send`, on our own decoding and scoring code."""
+"""A Faust agent with `take()`, on uvloop. At least once."""
 
 import asyncio
-import sys
-import time
-from pathlib import Path
 
 import faust
+import uvloop
+from confluent_kafka import Producer
 
-from models.features import extract
-from models.store import Store
-from models.version import Version
-from models.windows import Windows
-from streams.messages import encode
-from streams.scorer.outcomes import decisions
-from streams.transaction_codec import TransactionCodec
-from training.ledger import Ledger
-from training.warm_start import earlier_rows
+from benchmarks.peers.job import (
+    GROUP,
+    INPUT,
+    OUTPUT,
+    calm_collector,
+    job,
+    producer_settings,
+    scoring,
+)
 
 
-async def main(home, bootstrap, prefix):
-    store = Store(Path(home))
-    version = Version.load(store, store.champion().name)
-    schema = version.manifest.schema
-    codec, windows = TransactionCodec(schema), Windows(schema)
+async def main():
+    score = scoring()
+    # Faust's own `send` costs more than all the rest.
+    own = {"bootstrap.servers": job.address, "delivery.report.only.error": True}
+    producer = Producer(producer_settings() | own)
     app = faust.App(
-        f"{prefix}.peer",
-        broker=f"kafka://{bootstrap}",
+        GROUP,
+        broker=f"kafka://{job.address}",
         value_serializer="raw",
         web_enabled=False,
         topic_allow_declare=False,
         topic_disable_leader=True,
+        # When the buffer fills, the fetcher sleeps for a second.
         stream_buffer_maxsize=500_000,
-        producer_linger=0.005,
+        consumer_max_fetch_size=job.fetch_bytes,
     )
-    output = app.topic(f"{prefix}.decisions")
 
-    @app.agent(app.topic(f"{prefix}.transactions"))
-    async def score(stream):
-        async for values in stream.take(2000, within=0.05):
-            batch, _, _ = codec.decode(values, time.time())
-            if not windows.log.end:
-                windows.log.append(earlier_rows(Ledger(Path(home), prefix, schema), batch.time[0]))
-            scores = version.model.score(extract(batch, windows)[0])
-            for decision in decisions(version, batch, scores):
-                await output.send(value=encode(decision))
+    @app.agent(app.topic(INPUT))
+    async def decide(stream):
+        async for values in stream.take(job.batch, within=job.within_s):
+            for decision in score(values):
+                producer.produce(OUTPUT, decision, None, 0)
+            producer.flush()
 
     await app.start()
+    calm_collector()
     await asyncio.Event().wait()
 
 
-asyncio.run(main(*sys.argv[1:]))
+uvloop.run(main())

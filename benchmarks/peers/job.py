@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+from benchmarks.peers import plain_cards, plain_code
+
 job = SimpleNamespace(**json.loads(sys.argv[1]))
 HOME = Path(job.home)
 INPUT, OUTPUT, GROUP = (f"{job.prefix}.{name}" for name in ("transactions", "decisions", "peer"))
@@ -14,13 +16,17 @@ INPUT, OUTPUT, GROUP = (f"{job.prefix}.{name}" for name in ("transactions", "dec
 
 def scoring():
     """What turns a batch of transactions' messages into their decisions' messages."""
-    if job.own_code:
-        # Last on the path, so that it lends only what the peers' environment lacks.
-        site.addsitedir(job.own_packages)
-        from benchmarks.peers.own_code import Scoring
-    else:
-        from benchmarks.peers.plain_code import Scoring
-    return Scoring(HOME)
+    if not job.own_code:
+        return plain_code.Scoring(HOME, job.threads, job.chunk)
+    # Last on the path, so that it lends only what the peers' environment lacks.
+    site.addsitedir(job.own_packages)
+    from benchmarks.peers import own_code
+
+    return own_code.Scoring(HOME)
+
+
+def card_scoring():
+    return plain_cards.Cards(HOME, job.threads, job.chunk)
 
 
 def calm_collector():

@@ -1,6 +1,7 @@
 import gc
 import json
 import logging
+import signal
 import time
 from pathlib import Path
 
@@ -43,6 +44,7 @@ FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path
 def main(creditcard, handbook, sections, only, runs, cases, seconds, overrides, work):
     logging.basicConfig(format="%(message)s")
     logging.getLogger("benchmarks").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A collection over the loaded messages would stall the load's sender.
     gc.disable()
     work = work or Context(Path()).cache / "race"

@@ -34,11 +34,25 @@ _SHARED = {
     "fetch_bytes": 2**22,
     "linger_ms": 5,
     "threads": 1,
+    "chunk": 500,
 }
+_BOTH_CORES = {"threads": 2, "chunk": 2000}
 _SETTINGS = {
-    ("loop", "throughput"): {"batch": 10_000, "pipelined": True},
-    ("loop", "latency"): {"batch": 10_000, "pipelined": False, "linger_ms": 0},
+    ("loop", "throughput"): {"batch": 5000, "pipelined": True} | _BOTH_CORES,
+    ("loop", "latency"): {"batch": 10_000, "pipelined": False},
+    ("bytewax", "throughput"): {"batch": 5000} | _BOTH_CORES,
+    ("bytewax", "cards"): {"batch": 5000, "snapshot_s": 1, "threads": 2},
+    ("bytewax", "latency"): {"batch": 1000},
+    ("quix", "throughput"): {"batch": 3000, "commit_s": 0.25},
+    ("quix", "cards"): {"batch": 20_000, "commit_s": 1},
+    ("quix", "latency"): {"batch": 0, "commit_s": 0.002},
+    ("faust", "throughput"): {"batch": 10_000, "within_s": 0.2},
+    ("faust", "latency"): {"batch": 2000, "within_s": 0.005},
 }
+"""The best that were found on two cores. `--set` tries others.
+
+`threads` are XGBoost's and ONNX Runtime's, and `chunk` is the rows of one call of the network.
+"""
 
 
 @dataclass(frozen=True)

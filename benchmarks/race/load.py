@@ -18,18 +18,23 @@ DRAIN_S = 2.0
 
 
 class Load:
-    """A light sender and receiver: messages are encoded before, and parsed afterwards."""
+    """A light sender and receiver: messages are encoded before, and parsed afterwards.
+
+    In a heat with no contender, it receives the transactions themselves.
+    """
 
     def __init__(self, heat):
-        self._heat, self._producer = heat, heat.producer(**{"linger.ms": 0})
+        # The linger counts as latency. With none, the load's requests would take a core.
+        self._heat, self._producer = heat, heat.producer(**{"linger.ms": 1})
         self._due, self._records, self._arrivals = [], [], []
-        self.stopping = Event()
+        self._direct, self.stopping = not heat.services, Event()
 
     def receive(self):
-        with self._heat.reader(self._heat.names.decisions, **{"enable.partition.eof": False}) as c:
+        topic = self._heat.names.transactions if self._direct else self._heat.names.decisions
+        with self._heat.reader(topic, **{"enable.partition.eof": False}) as consumer:
             while not self.stopping.is_set():
-                if (first := c.poll(0.1)) is not None:
-                    batch = [first, *c.consume(10_000, 0)]
+                if (first := consumer.poll(0.1)) is not None:
+                    batch = [first, *consumer.consume(10_000, 0)]
                     self._arrivals += [time.monotonic()] * len(batch)
                     self._records += batch
 
@@ -55,6 +60,8 @@ class Load:
 
     def milliseconds(self):
         """Each transaction's latency, infinite where no decision came, and the models named."""
+        if self._direct:
+            return (np.array(self._arrivals) - self._due) * 1000, set()
         rows, _, models = self._heat.check(self._records)
         arrived = np.full(len(self._due), np.inf)
         arrived[rows] = self._arrivals
@@ -79,10 +86,12 @@ def loading(heat):
 def steady(heat, rate, seconds, meanwhile=None):
     """`meanwhile` is a context that is open during the load."""
     with loading(heat) as load, meanwhile or nullcontext():
+        before_s = time.process_time()
         rows = load.offer(int(rate * (SETTLE_S + seconds)), rate)[int(rate * SETTLE_S) :]
+        cores = (time.process_time() - before_s) / (SETTLE_S + seconds)
         load.drain(DRAIN_S)
     milliseconds, models = load.milliseconds()
-    return _figures(milliseconds[rows]) | {"models": sorted(models)}
+    return _figures(milliseconds[rows]) | {"models": sorted(models), "load_cores": cores}
 
 
 def lone(heat, idle_s):

@@ -53,13 +53,16 @@ class Race:
         self.report.title(f"Latency in ms, over {self.seconds:g} s of evenly spaced sends")
         p99 = {}
 
+        def record(label, figures, settings=None):
+            self.report.run("latency", label, figures, settings)
+            self.report.latency(label, figures)
+            p99[label] = figures["p99"]
+
         def run(label, name, work, measure):
             with self.track.heat(self.works[work]) as heat:
                 heat.launch(self.lineup.command(name, "latency", heat.context))
                 figures = measure(heat)
-            self.report.run("latency", label, figures, self.lineup.settings(name, "latency"))
-            self.report.latency(label, figures)
-            p99[label] = figures["p99"]
+            record(label, figures, self.lineup.settings(name, "latency"))
             return figures
 
         def steady(rate):
@@ -70,6 +73,8 @@ class Race:
             return load.steady(heat, RATES[0], self.seconds, swaps)
 
         for rate in (rate for rate in RATES if str(rate) in self.cases):
+            with self.track.heat(self.works["reference"]) as heat:
+                record(f"the broker alone at {rate:,}", steady(rate)(heat))
             for name in self._chosen((OURS, "loop", *FRAMEWORKS)):
                 run(f"{name} at {rate:,}", name, "reference", steady(rate))
         usual = f"{OURS} at {RATES[0]:,}"
