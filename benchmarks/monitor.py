@@ -79,8 +79,7 @@ class Feed:
 
 
 def started(run: Run) -> psutil.Popen:
-    beat = run.context.home / "benchmark-monitor.heartbeat"
-    monitor = run.start("monitor", "--heartbeat", str(beat))
+    monitor = run.start("monitor")
     progress = run.context.ledger(run.context.store.champion().schema).stream / "progress.json"
     before = progress.stat().st_mtime_ns if progress.exists() else None
     run.kafka.send(run.kafka.names.labels, [b'{"id": "awake", "is_fraud": false}'])
@@ -99,13 +98,24 @@ def report(phase: str, **figures: float) -> None:
 @click.option("--passes", default=1, help="Each has new ids and later times.")
 @click.option("--rate", default=2000)
 @click.option("--seconds", default=10)
-def main(file: Path, home: Path, labels: str, passes: int, rate: int, seconds: int) -> None:
+@click.option("--warm", default=20_000, help="Rows to send first, as to fill the retention.")
+def main(
+    file: Path,
+    home: Path,
+    labels: str,
+    passes: int,
+    rate: int,
+    seconds: int,
+    warm: int,
+) -> None:
     rows = decided(Context(home.absolute()), file)
     span_s = np.ceil((rows.time[-1] - rows.time[0]) / DAY_S) * DAY_S
     with running(home.absolute()) as run:
         feed, monitor = Feed(run, labels == "fraud"), started(run)
-        warm, steady, size = 2 * BATCH_ROWS, rate * seconds, round(rate * COMMIT_S)
-        feed.send(rows[:warm])
+        steady, size = rate * seconds, round(rate * COMMIT_S)
+        for start in range(0, warm, rate):
+            feed.send(rows[start : min(start + rate, warm)])
+            time.sleep(0.05)
         run.until(lambda: feed.ends() <= feed.saved())
 
         before_s, began = cpu_s(monitor), time.monotonic()

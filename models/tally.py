@@ -1,11 +1,14 @@
 """Each merchant's verdicts, summed up in one small record that every verdict brings up to date."""
 
+from contextlib import suppress
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from models.arrays import Flags, Floats, Ints, Records
+from models.arrays import Flags, Floats, Ints, Records, Texts
 from models.schema import Schema
+from models.transactions import FRAUD, UNKNOWN, text_keys
 
 Keys = NDArray[np.uint64]
 
@@ -55,6 +58,15 @@ class Tally:
         """Count transactions that had no verdict so far."""
         return self._count(merchant_keys, transaction_time, known_time, fraud, correcting=False)
 
+    def count_labels(
+        self, merchants: Texts, time: Floats, label: NDArray[np.int8], delay_s: float
+    ) -> Records:
+        """Count rows' own labels, each from the delay after its transaction."""
+        judged = np.flatnonzero(label != UNKNOWN)
+        judged = judged[np.argsort(time[judged], kind="stable")]
+        time, fraud = time[judged], label[judged] == FRAUD
+        return self.update(text_keys(merchants[judged]), time, time + delay_s, fraud)
+
     def correct(
         self, merchant_keys: Keys, transaction_time: Floats, known_time: Floats, fraud: Flags
     ) -> Records:
@@ -70,16 +82,22 @@ class Tally:
     ) -> Records:
         keys = np.asarray(keys, np.uint64)
         named = keys != 0
-        keys, slots = keys[named], self._slots
-        places = np.array([slots.setdefault(key, len(slots)) for key in keys.tolist()], np.int64)
-        if len(slots) > len(self._latest):
-            self._latest = np.concatenate([self._latest, np.zeros(len(slots), RISK_DTYPE)])
-        self._latest["merchant"][places] = keys
-        records = np.empty(len(keys), RISK_DTYPE)
+        places = self._places(keys[named])
+        records = np.empty(len(places), RISK_DTYPE)
         time, known = (np.asarray(times, np.float64)[named] for times in (time, known))
         fraud = np.asarray(fraud, np.bool_)[named]
         _count(self._latest, places, time, known, fraud, correcting, self._half_lives, records)
         return records
+
+    def _places(self, keys: Keys) -> Ints:
+        slots, listed = self._slots, keys.tolist()
+        with suppress(KeyError):  # Most batches bring no new merchant.
+            return np.fromiter(map(slots.__getitem__, listed), np.int64, len(listed))
+        places = np.array([slots.setdefault(key, len(slots)) for key in listed], np.int64)
+        if len(slots) > len(self._latest):
+            self._latest = np.concatenate([self._latest, np.zeros(len(slots), RISK_DTYPE)])
+        self._latest["merchant"][places] = keys
+        return places
 
 
 @numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]

@@ -31,7 +31,7 @@ class Stored(Columns):
                 f"Ledger rows have format {found!r}, and this release reads {FORMAT!r}. "
                 "Upgrade fraudstream."
             )
-        return cls(**{name: _to_numpy(table[name].combine_chunks()) for name in table.column_names})
+        return cls(**{name: _to_numpy(table[name]) for name in table.column_names})
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,8 @@ def _to_arrow(column: NDArray[np.generic]) -> pa.Array:
     return pa.array(column, pa.string() if column.dtype == object else None)
 
 
-def _to_numpy(array: pa.Array) -> NDArray[np.generic]:
+def _to_numpy(chunks: pa.ChunkedArray) -> NDArray[np.generic]:
+    array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
     column: NDArray[np.generic]
     if pa.types.is_fixed_size_list(array.type):
         column = array.flatten().to_numpy(zero_copy_only=False).reshape(-1, array.type.list_size)

@@ -7,6 +7,7 @@
 """
 
 import math
+from collections.abc import Iterable
 
 import numba
 import numpy as np
@@ -113,6 +114,12 @@ class LabelJoin:
             self._maturing.push(ripe[matured:])
             parts.append(outcomes[:count])
         return joined(parts)
+
+    def settle(self, verdicts: Iterable[Verdicts], now_s: float) -> Records:
+        """Hear all the verdicts, and give the outcomes up to and at the time."""
+        for part in verdicts:
+            self.hear(part)
+        return self.advance(math.nextafter(now_s, math.inf))
 
     def counts(self, entries: Entries) -> Flags:
         """Which rows are, or are copies of, the one that counts for their id."""

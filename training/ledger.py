@@ -139,7 +139,7 @@ class Shelf:
             ) as writer,
         ):
             for table in tables:
-                writer.write_table(table)
+                writer.write_table(table, BATCH_ROWS)
         return first, last, path
 
     def _delete(self, paths: list[Path]) -> bool:

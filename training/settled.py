@@ -31,9 +31,7 @@ def settled_examples(
     join = LabelJoin(history, champion.label_delay_s, policy)
     for part in stream():
         join.add(part)
-    for told in verdicts:
-        join.hear(told)
-    join.advance(np.nextafter(now_s, np.inf))
+    join.settle(verdicts, now_s)
     # Past the retention, a row may have outlived its verdict.
     since_s, until_s = (
         now_s - policy.retention_s,

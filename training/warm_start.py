@@ -6,7 +6,7 @@ import numpy as np
 
 from models.arrays import Records
 from models.risk import RISK_DTYPE, Tally
-from models.transactions import FRAUD, UNKNOWN, text_keys
+from models.transactions import UNKNOWN
 from models.windows import SEQUENCE_LENGTH, keep_s, window_rows
 from training.entries import Entries
 from training.ledger import Ledger
@@ -24,11 +24,7 @@ def earlier_rows(ledger: Ledger, before_s: float) -> Records:
 
 
 def count_labels(tally: Tally, entries: Entries, label_delay_s: float) -> Records:
-    """The risk that rows' own labels give, each from the delay after its transaction."""
-    judged = np.flatnonzero(entries.label != UNKNOWN)
-    judged = judged[np.argsort(entries.time[judged], kind="stable")]
-    time, fraud = entries.time[judged], entries.label[judged] == FRAUD
-    return tally.update(text_keys(entries.merchant[judged]), time, time + label_delay_s, fraud)
+    return tally.count_labels(entries.merchant, entries.time, entries.label, label_delay_s)
 
 
 def count_outcomes(tally: Tally, outcomes: Records) -> Records:

@@ -4,7 +4,6 @@ Only mature transactions count. Among younger ones the alerts are labelled first
 that were missed last, so any figure on them would flatter.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -37,11 +36,10 @@ def quality(
 
     None until a fraud label has come, since silence says nothing about an alert.
     """
-    rows, told = _entries(entries), _verdicts(verdicts)
+    rows = _entries(entries)
     join = LabelJoin(Entries.none(0), champion.label_delay_s, policy)
     rows = rows[join.add(rows)]
-    join.hear(told)
-    join.advance(math.nextafter(clock_s, math.inf))
+    join.settle([_verdicts(verdicts)], clock_s)
     rows = replace(rows, label=join.labels(rows).astype(np.int8))
     rows = rows[(rows.time <= clock_s) & (rows.time > clock_s - policy.retention_s)]
     rows = rows[np.argsort(rows.time, kind="stable")]

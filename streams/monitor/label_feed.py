@@ -16,10 +16,11 @@ from streams.reader import Reader, origin
 from streams.topics import Place
 from training.entries import Verdicts
 
-BATCH_ROWS = 10_000
+BATCH_ROWS = 2000
+"""Few enough for their messages to stay in the processor's cache."""
 ASK_AFTER_S = 0.15
 """A topic that is never quiet is never seen to end, so Kafka is then asked where it ends."""
-FETCHING = {"queued.min.messages": 2 * BATCH_ROWS, "max.partition.fetch.bytes": 256 * 1024}
+FETCHING = {"queued.min.messages": 10 * BATCH_ROWS, "max.partition.fetch.bytes": 256 * 1024}
 
 
 class LabelFeed:

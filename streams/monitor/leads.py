@@ -4,12 +4,12 @@ from collections import deque
 
 AHEAD_ROWS = 64_000
 """Over all partitions."""
-LEAST_AHEAD_ROWS = 2000
 
 
 class Leads:
     def __init__(self, partitions: int) -> None:
-        self._most = max(LEAST_AHEAD_ROWS, AHEAD_ROWS // partitions)
+        self._share = AHEAD_ROWS // partitions
+        self._stopped: set[int] = set()
         self._reads: list[deque[tuple[float, int]]] = [deque() for _ in range(partitions)]
         self._rows = [0] * partitions
 
@@ -27,4 +27,7 @@ class Leads:
         for partition, reads in enumerate(self._reads):
             while reads and reads[0][0] <= clock_s:
                 self._rows[partition] -= reads.popleft()[1]
-        return {partition for partition, rows in enumerate(self._rows) if rows > self._most}
+        # Stopping a partition drops what was fetched of it, so none is stopped for a little.
+        long = {partition for partition, rows in enumerate(self._rows) if rows > self._share}
+        self._stopped = long if sum(self._rows) > AHEAD_ROWS else long & self._stopped
+        return self._stopped

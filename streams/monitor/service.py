@@ -1,5 +1,6 @@
 """The monitor: it writes the ledger, and publishes what the watch finds."""
 
+import gc
 import logging
 import math
 import time
@@ -11,7 +12,7 @@ from models.arrays import Records
 from models.errors import UserError
 from models.manifest import Manifest
 from streams import topics
-from streams.internal_messages import pack_risk, unpack_entries
+from streams.internal_messages import pack_risk, unpack_table
 from streams.kafka import Sender
 from streams.messages import encode
 from streams.monitor.backlog import Backlog
@@ -64,7 +65,9 @@ class Monitor:
         with Reader.of(self._kafka, self._names.drift) as reader:
             self._published = {record.value for record in reader.to_end()}
         start = unread_from(self._kafka, self._features, progress)
-        self._feature_reader = Reader(self._kafka, start, **FETCHING)
+        # Each fetch brings some of every partition, so that none gets far ahead.
+        even = {"max.partition.fetch.bytes": max(STEP_BYTES // len(start), 1 << 16)}
+        self._feature_reader = Reader(self._kafka, start, **FETCHING, **even)
         start = unread_from(self._kafka, topics.places(self._kafka, self._names.labels), progress)
         self._labels = LabelFeed(
             self._kafka, start, champion.schema, self._sender, champion.data.last_s
@@ -82,6 +85,9 @@ class Monitor:
             self._publish_risk_snapshot()
 
     def run(self) -> None:
+        # Steps make many short-lived objects and no cycles, so collect seldom.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
         log.info("Watching for drift.")
         with self._feature_reader, self._labels.reader, self._service.watched(self._awaited):
             while not self._service.stopping:
@@ -136,12 +142,12 @@ class Monitor:
                 size += len(record.value)
         parts = []
         for partition, values in by_partition.items():
-            parts.append(part := unpack_entries(values))
-            time_s = self._clock.see(partition, part.time, time.monotonic())
+            parts.append(part := unpack_table(values))
+            time_s = self._clock.see(partition, part["time"].to_numpy(), time.monotonic())
             self._leads.see(partition, time_s, len(part))
         if parts:
-            self._watch.take(entries := Entries.concat(parts))
-            self._entries.append(entries.table())
+            self._entries.append(table := pa.concat_tables(parts).combine_chunks())
+            self._watch.take(Entries.from_table(table))
         self._unsaved_bytes += size
         return size
 
@@ -206,11 +212,15 @@ class Monitor:
         place = (self._names.risk, 0)
         end = topics.offsets(self._kafka, [place])[place]
         snapshot = self._watch.risk_snapshot()
-        self._kafka.send(self._names.risk, pack_risk(snapshot))
+        for message in pack_risk(snapshot):
+            self._sender.send(self._names.risk, message)
+        self._sender.flush()
         topics.trim(self._kafka, {place: self._risk_snapshot_offset})
         self._risk_rows, self._risk_snapshot_offset = -2 * len(snapshot), end
 
 
 def run(service: Service) -> None:
+    # Arrow's own allocator keeps what it frees apart from numpy's, and each would keep a peak.
+    pa.set_memory_pool(pa.system_memory_pool())
     with service.alone("monitor"):
         Monitor(service).run()

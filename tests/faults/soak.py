@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import statistics
 import sys
@@ -17,13 +18,13 @@ from fraudstream.context import Context
 from fraudstream.signals import stop_on_signals
 from streams import topics
 from tests.faults.load import Load, prepare
-from tests.homes import Home
+from tests.homes import Home, eventually
 
 CARDS = 4000
 RETENTION_DAYS = 40
 TICK_S = 0.25
 FLAT = 1.10
-"""How far above its early level a service's memory may end."""
+"""How far above its early level a service's memory may end, or peak under the backlog."""
 
 
 class Soak:
@@ -31,6 +32,7 @@ class Soak:
         self._kafka, self._store = home.context.kafka(), home.context.store
         self._ledger = home.context.ledger(self._store.schema())
         self.load = Load(home, file, 8)
+        self._copies = set()
         names = ("scorer", "monitor", "trainer")
         self.services = dict(zip(names, home.serve(*names), strict=True))
 
@@ -43,6 +45,10 @@ class Soak:
 
     def steady(self, seconds, rate, swaps):
         """Memory at each tick. Each swap is to a version that was never loaded."""
+        # A scorer that is still starting would pass the first swaps over.
+        self.load.send(rate)
+        self.load.flush()
+        eventually(self._drained)
         samples, started, swapped = [], time.monotonic(), 0
         while (passed := time.monotonic() - started) < seconds:
             self.load.send(max(0, rate * passed - self.load.sent))
@@ -50,10 +56,23 @@ class Soak:
                 manifest = self._store.manifest(f"v{1 + swapped % 2}")
                 copy = self._store.add(manifest, self._store.files(manifest))
                 self._store.promote(copy, "a swap", "the soak")
+                self._copies.add(copy)
                 swapped += 1
             samples.append(self.memory_mb())
             time.sleep(TICK_S)
         return samples
+
+    def swaps_served(self, asked):
+        """The last swap gets a moment to arrive."""
+        deadline = time.monotonic() + 10
+        while (
+            served := len(self._copies & self._served())
+        ) < asked and time.monotonic() < deadline:
+            time.sleep(TICK_S)
+        return served
+
+    def _served(self):
+        return set(re.findall(r"Now serving (v\d+)", self.services["scorer"].log.read_text()))
 
     def backlog(self, count):
         """Memory while the same processes, paused as it built up, work a backlog off."""
@@ -66,11 +85,11 @@ class Soak:
             for each in self.services.values():
                 each.send_signal(signal.SIGCONT)
         samples, deadline = [], time.monotonic() + 1800
-        while not self._drained():
+        while not samples or not self._drained():
             assert time.monotonic() < deadline, "the backlog was not worked off"
-            for _ in range(8):
+            for _ in range(20):
                 samples.append(self.memory_mb())
-                time.sleep(TICK_S)
+                time.sleep(TICK_S / 5)
         return samples
 
     def state_messages(self):
@@ -91,6 +110,17 @@ def by_part(samples, name, parts, statistic):
     size = -(-len(samples) // parts)
     runs = (samples[start : start + size] for start in range(0, len(samples), size))
     return [round(statistic(sample[name] for sample in run)) for run in runs]
+
+
+def failures(medians, peaks, served, swaps):
+    """The steady level that a backlog is held to is the last quarter's, which comes just before."""
+    found = [f"Only {served} of {swaps} swaps were served."] if served < swaps else []
+    for name, (_, early, _, late) in medians.items():
+        if late > FLAT * early:
+            found += [f"The {name} grew from {early} to {late} MB under steady load."]
+        if (peak := max(peaks[name])) > FLAT * late:
+            found += [f"The {name} grew from {late} to {peak} MB under the backlog."]
+    return found
 
 
 def report(**figures):
@@ -116,16 +146,14 @@ def main(minutes, rate, swaps, backlog):
             soak = Soak(home, file)
             steady = soak.steady(60 * minutes, rate, swaps)
             medians = {name: by_part(steady, name, 4, statistics.median) for name in soak.services}
-            swaps = soak.services["scorer"].log.read_text().count("Now serving")
-            report(transactions=soak.load.sent, swaps_served=swaps, median_mb_by_quarter=medians)
+            served = soak.swaps_served(swaps)
+            report(transactions=soak.load.sent, swaps_served=served, median_mb_by_quarter=medians)
             worked_off = soak.backlog(backlog)
-            report(
-                transactions=soak.load.sent,
-                state_offsets=soak.state_messages(),
-                peak_mb_by_quarter={name: by_part(worked_off, name, 4, max) for name in medians},
-            )
-    if any(mb[3] > FLAT * mb[1] for mb in medians.values()):
-        sys.exit("Memory grew under steady load.")
+            peaks = {name: by_part(worked_off, name, 4, max) for name in medians}
+            state = soak.state_messages()
+            report(transactions=soak.load.sent, state_offsets=state, peak_mb_by_quarter=peaks)
+    if found := failures(medians, peaks, served, swaps):
+        sys.exit("\n".join(found))
 
 
 if __name__ == "__main__":

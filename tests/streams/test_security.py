@@ -5,15 +5,17 @@ import subprocess
 import pytest
 from confluent_kafka import admin as kafka_admin
 
-from fraudstream.kafka_node import KafkaNode
+from fraudstream.kafka_node import HOST, KafkaNode, free_ports
 from fraudstream.supervisor import PROGRAM
 from models.errors import UserError
 from streams import topics
 from streams.client_settings import check_security, parse_properties
-from streams.messages import Decision
+from streams.kafka import Kafka
+from streams.messages import Decision, encode
 from tests.faults.fleet import Fleet
 from tests.faults.verdict import committed
 from tests.homes import SPLIT, Home, eventually
+from tests.streams.ingest.test_service import FLAGS, payments
 
 PASSWORD = "tangerine-walrus"
 SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
@@ -31,8 +33,16 @@ def secured(tmp_path_factory, cache):
     subprocess.run([*make.split(), *named], cwd=folder, check=True, capture_output=True)
     both = (folder / "key.pem").read_text() + (folder / "ca.pem").read_text()
     (folder / "server.pem").write_text(both)
+    signed = "-subj /CN=app -CA ca.pem -CAkey key.pem -keyout app.key -out app.pem"
+    client = f"openssl req -x509 -newkey rsa:2048 {signed} -passout pass:{PASSWORD}"
+    subprocess.run(client.split(), cwd=folder, check=True, capture_output=True)
+    ports = free_ports(3)
+    clients, certified, controller = (f"{HOST}:{port}" for port in ports)
     properties = {
-        "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,CLIENTS:SASL_SSL",
+        "listeners": f"CLIENTS://{clients},CERTIFIED://{certified},CONTROLLER://{controller}",
+        "listener.name.certified.ssl.client.auth": "required",
+        "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
+        "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,CLIENTS:SASL_SSL,CERTIFIED:SSL",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
         "sasl.mechanism.inter.broker.protocol": "PLAIN",
         "listener.name.clients.plain.sasl.jaas.config": PLAIN,
@@ -46,7 +56,9 @@ def secured(tmp_path_factory, cache):
         "super.users": "User:admin;User:ANONYMOUS",
     }
     users = [f"--add-scram=SCRAM-SHA-{n}=[name=app,password={PASSWORD}]" for n in (256, 512)]
-    with KafkaNode(folder / "node", cache, properties, format_options=users) as node:
+    where = {"port": ports[0], "controller_port": ports[2]}
+    with KafkaNode(folder / "node", cache, properties, format_options=users, **where) as node:
+        node.certified_address = certified
         yield node
 
 
@@ -61,6 +73,19 @@ def credentials(node, mechanism="PLAIN", user="app", password=PASSWORD):
     }
 
 
+def certificate(node):
+    """The same user, by mutual TLS."""
+    folder = node.folder.parent
+    return {
+        "bootstrap.servers": node.certified_address,
+        "security.protocol": "SSL",
+        "ssl.ca.location": str(folder / "ca.pem"),
+        "ssl.certificate.location": str(folder / "app.pem"),
+        "ssl.key.location": str(folder / "app.key"),
+        "ssl.key.password": PASSWORD,
+    }
+
+
 def log_in(home, properties):
     lines = (f"{key}={value}\n" for key, value in properties.items())
     (home.folder / "kafka.properties").write_text("".join(lines))
@@ -70,7 +95,7 @@ def log_in(home, properties):
 def prepare_as_listed(node, listed, *columns):
     admin = kafka_admin.AdminClient(credentials(node, user="admin", password="root"))
     new = [
-        kafka_admin.NewTopic(each["name"], each["partitions"], config=each["config"])
+        kafka_admin.NewTopic(each["name"], each.get("partitions", 2), config=each.get("config", {}))
         for each in listed
         if each["type"] == "topic"
     ]
@@ -124,6 +149,54 @@ def test_every_client_works_with_only_the_listed_acls(secured, home, prefix, car
     assert topics.offsets(kafka, where, earliest=True) == topics.offsets(kafka, where)
 
 
+def test_ingest_and_a_scorer_work_by_mutual_tls_with_only_the_listed_acls(secured, home, prefix):
+    source = f"theirs.{prefix}"
+    with Home(home.folder, secured.certified_address, prefix) as home:
+        log_in(home, certificate(secured))
+        listed = home.json("topics", "--source", source)
+        prepare_as_listed(secured, listed, "operations")
+        owner = Kafka(credentials(secured, user="admin", password="root"), home.context.names)
+        kafka = eventually(lambda: _reached(home))
+        eventually(lambda: source in topics.partition_counts(kafka))
+        owner.send(source, [*map(encode, payments(range(20))), b"[]"])
+        disputes = "--kind", "chargebacks"
+        processes = [
+            home.start("run", "ingest", source, "--from-beginning", *FLAGS),
+            home.start("run", "ingest", source, "--from-beginning", *disputes),
+            home.start("run", "scorer"),
+        ]
+
+        def count(topic):
+            assert all(process.poll() is None for process in processes)
+            return len(committed(kafka, topic, dict))
+
+        names = kafka.names
+        outputs = names.decisions, names.labels, names.dead_letters
+        eventually(lambda: list(map(count, outputs)) == [20, 20, 2])
+    logs = "".join(process.log.read_text() for process in processes)
+    assert PASSWORD not in logs and "refuses" not in logs and "uthoriz" not in logs
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"ssl.key.password": f"{PASSWORD}-2"}, "ssl.key.location"),
+        (dict.fromkeys(("ssl.certificate.location", "ssl.key.location")), "certificate"),
+    ],
+)
+def test_a_client_certificate_that_is_missing_or_locked_is_named(secured, tmp_path, change, cause):
+    assert cause in refusal(tmp_path, certificate(secured) | change)
+
+
+def refusal(folder, properties):
+    log_in(Home(folder), {key: value for key, value in properties.items() if value})
+    command = [*PROGRAM, "run", "scorer", "--home", folder]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    assert len(result.stderr.splitlines()) == 1 and PASSWORD not in result.stdout + result.stderr
+    return result.stderr
+
+
 def _reached(home):
     try:
         return home.context.kafka()
@@ -141,12 +214,7 @@ def _reached(home):
     ],
 )
 def test_a_refusal_names_its_cause_and_no_secret(secured, tmp_path, change, cause):
-    properties = credentials(secured) | change
-    log_in(Home(tmp_path), {key: value for key, value in properties.items() if value})
-    command = [*PROGRAM, "run", "scorer", "--home", tmp_path]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert result.returncode == 1 and cause in result.stderr
-    assert len(result.stderr.splitlines()) == 1 and PASSWORD not in result.stdout + result.stderr
+    assert cause in refusal(tmp_path, credentials(secured) | change)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +229,6 @@ def test_a_refusal_names_its_cause_and_no_secret(secured, tmp_path, change, caus
     ],
 )
 def test_a_property_that_would_not_be_honoured_is_refused_unquoted(line):
-    with pytest.raises(UserError) as refusal:
+    with pytest.raises(UserError) as refused:
         check_security(parse_properties([line], "-X"))
-    assert PASSWORD not in str(refusal.value)
+    assert PASSWORD not in str(refused.value)

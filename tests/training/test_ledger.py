@@ -2,6 +2,7 @@ import pyarrow as pa
 import pytest
 
 from models.errors import UserError
+from training import ledger
 from training.ledger import MERGE_FILES, Shelf
 
 
@@ -35,3 +36,21 @@ def test_a_damaged_file_is_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(UserError, match=f"{path.name} is damaged"):
         list(shelf.read())
+    with pytest.raises(UserError, match=f"{path.name} is damaged"):
+        list(shelf.batches())
+
+
+def test_large_files_are_read_in_pieces_and_small_ones_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger, "BATCH_ROWS", 4)
+    shelf = Shelf(tmp_path)
+    append(shelf, range(MERGE_FILES + 6))
+    assert [len(table) for table in shelf.batches()] == [4, 4, 4, 4, 4, 2]
+    assert times_of(shelf.batches()) == list(range(MERGE_FILES + 6))
+
+
+def test_files_expire_as_the_time_passes_them_and_the_newest_stays(tmp_path):
+    shelf = Shelf(tmp_path)
+    append(shelf, range(5))
+    for before_s, first in ((0, 0), (2, 2), (2, 2), (2.5, 3), (99, 4)):
+        shelf.expire(before_s)
+        assert times_of(shelf.read())[0] == first

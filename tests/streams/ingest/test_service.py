@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -60,6 +62,32 @@ def test_a_backlog_keyed_by_id_reaches_each_card_in_time_order(live, own, monkey
         sent = pd.DataFrame(live.read("transactions", 12_000)).astype({"id": int})
     assert sorted(sent.id) == list(range(12_000))
     assert sent.groupby("card").id.is_monotonic_increasing.all()
+
+
+def test_ingest_lives_while_its_topic_is_quiet_and_ends_on_lag_with_no_progress(live, own):
+    deaf = """
+from fraudstream.cli import main
+from streams import watchdog
+from streams.ingest.service import Ingest
+watchdog.STALL_S = 1.2
+Ingest._read = lambda self: self._service.stop.wait(0.02)
+main()
+"""
+    beat = live.folder / "heartbeat"
+    arguments = "run", "ingest", own.name, *FLAGS, "--heartbeat", beat, *live.flags
+    command = [sys.executable, "-c", deaf, *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as ingest:
+        try:
+            eventually(lambda: beat.exists() or ingest.poll())
+            with pytest.raises(subprocess.TimeoutExpired):
+                ingest.wait(2.5)
+            own.send(payments(range(3)))
+            assert ingest.wait(60) == 1
+        finally:
+            ingest.kill()
+        assert f"made no progress on {own.name}" in ingest.stderr.read()
+    with own.ingested(fields=PATHS):
+        assert ids(live, 3) == [0, 1, 2]
 
 
 def test_paths_that_fit_no_message_are_refused_before_any_is_consumed(live, own):
