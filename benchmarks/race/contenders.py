@@ -41,7 +41,7 @@ _SETTINGS = {
     ("loop", "throughput"): {"batch": 5000, "pipelined": True} | _BOTH_CORES,
     ("loop", "latency"): {"batch": 10_000, "pipelined": False},
     ("bytewax", "throughput"): {"batch": 5000} | _BOTH_CORES,
-    ("bytewax", "cards"): {"batch": 5000, "snapshot_s": 1, "threads": 2},
+    ("bytewax", "cards"): {"batch": 5000, "snapshot_s": 1} | _BOTH_CORES,
     ("bytewax", "latency"): {"batch": 1000},
     ("quix", "throughput"): {"batch": 3000, "commit_s": 0.25},
     ("quix", "cards"): {"batch": 20_000, "commit_s": 1},

@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 from confluent_kafka import Message
 
 from benchmarks.live_run import command, cpu_s
@@ -10,7 +11,7 @@ from streams import topics
 
 
 def replay(heat):
-    """Its figures, and the labels that it sent."""
+    """Its figures, and the labels that it sent. Only `wall_s` has start-up and the file's check."""
     started, total = time.monotonic(), len(heat.work.values)
     command(heat.context, "replay", heat.work.file, "--speed", "max")
     wall_s = time.monotonic() - started
@@ -24,21 +25,24 @@ def replay(heat):
 def monitor(heat, labels):
     """From the end of its start-up until its ledger holds all the features that a scorer left.
 
-    It saves once a second, so up to a second of this is waiting. Its CPU time has no such error.
+    It idles for up to a second before its last save. So its rate is that of the time in which it
+    did the first nine tenths of its work, as its CPU time tells. `wall_s` is the whole.
     """
     heat.kafka.send(heat.names.labels, labels)
     ledger, total = heat.context.ledger(heat.context.store.schema()), len(heat.work.values)
     ends = topics.offsets(heat.kafka, topics.places(heat.kafka, heat.names.features))
 
     def saved():
+        samples.append((time.monotonic(), cpu_s(process)))
         reached = {(topic, number): at for topic, number, at in ledger.progress().offsets}
         return all(reached.get(place, 0) >= end for place, end in ends.items())
 
     process = heat.launch([*PROGRAM, "run", "monitor"])
     heat.until(lambda: "Watching for drift." in heat.log.read_text(), 0.005)
-    started, before_s = time.monotonic(), cpu_s(process)
+    samples = []
     heat.until(saved, 0.02)
-    wall_s, own_s = time.monotonic() - started, cpu_s(process) - before_s
+    wall_s, own_s = (np.array(samples) - samples[0]).T
     heat.stop()
     assert sum(map(len, ledger.all_entries())) == total, "the ledger lost or repeated some"
-    return {"rate": total / wall_s, "cpu_us": own_s / total * 1e6, "of": total}
+    rate = 0.9 * total / wall_s[own_s.searchsorted(0.9 * own_s[-1])]
+    return {"rate": rate, "cpu_us": own_s[-1] / total * 1e6, "wall_s": wall_s[-1], "of": total}

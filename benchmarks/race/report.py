@@ -28,14 +28,11 @@ class Report:
         for name, runs in found.items():
             rates = [run["rate"] for run in runs]
             span = f"{min(rates):,.0f} to {max(rates):,.0f}"
-            line = f"  {name:<22}{statistics.median(rates):>10,.0f}{span:>22}"
-            for key, form in (
-                ("cpu_us", "{:9.2f}"),
-                ("broker_cpu_us", "{:11.2f}"),
-                ("wall_s", "{:.1f} s with start-up and reading the file".rjust(52)),
-            ):
-                if key in runs[0]:
-                    line += form.format(statistics.median(run[key] for run in runs))
+            line = f"  {name:<22}{median(runs, 'rate'):>10,.0f}{span:>22}"
+            for key, width in (("cpu_us", 9), ("broker_cpu_us", 11)):
+                line += f"{median(runs, key):{width}.2f}" if key in runs[0] else " " * width
+            if "wall_s" in runs[0]:
+                line += f"   {median(runs, 'wall_s'):.1f} s in all"
             if (least := min(run.get("decided", run["of"]) for run in runs)) < runs[0]["of"]:
                 line += f"   stopped after {cap_s:g} s, at {least:,} of {runs[0]['of']:,} or more"
             print(line, flush=True)
@@ -48,3 +45,7 @@ class Report:
     def ratio(self, figures, one, other, of="rate"):
         if one in figures and other in figures:
             print(f"  {of} of {one} / {other}: {figures[one] / figures[other]:.2f}", flush=True)
+
+
+def median(runs, figure):
+    return statistics.median(run[figure] for run in runs)

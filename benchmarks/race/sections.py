@@ -1,13 +1,12 @@
 """Which heats each section runs, and the ratios that it works out from them."""
 
-import statistics
 from collections import defaultdict
 from dataclasses import dataclass
 
 from benchmarks.race import load, pipeline
 from benchmarks.race.backlog import work_off
 from benchmarks.race.contenders import FRAMEWORKS, NAMES, OURS, OURS_DEFAULT, OWN, Lineup
-from benchmarks.race.report import Report
+from benchmarks.race.report import Report, median
 from benchmarks.race.track import Track
 from benchmarks.race.works import Works
 
@@ -146,7 +145,7 @@ class Race:
 
 
 def _medians(found, figure):
-    return {name: statistics.median(run[figure] for run in runs) for name, runs in found.items()}
+    return {name: median(runs, figure) for name, runs in found.items()}
 
 
 def _best(figures, names, choose=max):
