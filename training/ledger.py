@@ -84,7 +84,9 @@ class Shelf:
             files = self._files(names)
             number = files[-1][1] + 1 if files else 1
             files.append(self._write(number, number, table.schema, [table]))
-            while self._merges and (merged := self._merge(files[-MERGE_FILES:])):
+            # Large appends come with a backlog, which is no time to write rows twice.
+            merges = self._merges and len(table) < BATCH_ROWS
+            while merges and (merged := self._merge(files[-MERGE_FILES:])):
                 names += [path.name for _, _, path in files[-MERGE_FILES:]]
                 files[-MERGE_FILES:] = [merged]
             # Files that were merged, and those that a crash cut short.
@@ -135,7 +137,11 @@ class Shelf:
         with (
             replacing(path) as temporary,
             pq.ParquetWriter(
-                temporary, schema, use_dictionary=dictionary, write_statistics=["time"]
+                temporary,
+                schema,
+                use_dictionary=dictionary,
+                write_statistics=["time"],
+                data_page_size=1 << 18,
             ) as writer,
         ):
             for table in tables:
@@ -222,7 +228,7 @@ def _in_batches(paths: Iterable[Path]) -> Iterator[pa.Table]:
     batches, rows = list[pa.RecordBatch](), 0
     for path in paths:
         try:
-            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
                 for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
                     if batches and (rows >= BATCH_ROWS or not _alike(batches[0], batch)):
                         yield pa.Table.from_batches(batches)

@@ -31,14 +31,15 @@ log = logging.getLogger(__name__)
 SAVE_EVERY_S = 1.0
 GATHER_S = 0.05
 """A step has a fixed cost, so messages are left to gather for this long."""
-BUSY_BYTES, STEP_BYTES, SAVE_BYTES = 1 << 19, 1 << 21, 1 << 23
+BUSY_BYTES, STEP_BYTES, SAVE_BYTES = 1 << 19, 1 << 20, 1 << 22
 """Of features: what is worth a step at once, what ends a step, and what is worth a file."""
 POLL_MESSAGES = 4
+"""A message may hold half a step."""
 BACKLOG_S = 1.0
 """A backlog is over once it has not shown for this long."""
 FETCHING = {
-    "queued.max.messages.kbytes": 4096,
-    "fetch.max.bytes": STEP_BYTES,
+    "queued.max.messages.kbytes": 2048,
+    "fetch.max.bytes": 2 * STEP_BYTES,
     # The broker gathers the scorers' small commits, which spares it and us most fetches.
     "fetch.min.bytes": BUSY_BYTES,
     "fetch.wait.max.ms": round(1000 * GATHER_S),
@@ -66,7 +67,7 @@ class Monitor:
             self._published = {record.value for record in reader.to_end()}
         start = unread_from(self._kafka, self._features, progress)
         # Each fetch brings some of every partition, so that none gets far ahead.
-        even = {"max.partition.fetch.bytes": max(STEP_BYTES // len(start), 1 << 16)}
+        even = {"max.partition.fetch.bytes": max(2 * STEP_BYTES // len(start), 1 << 16)}
         self._feature_reader = Reader(self._kafka, start, **FETCHING, **even)
         start = unread_from(self._kafka, topics.places(self._kafka, self._names.labels), progress)
         self._labels = LabelFeed(
@@ -136,7 +137,7 @@ class Monitor:
     def _take_features(self) -> int:
         """Returns how many bytes there were."""
         by_partition, size = defaultdict(list), 0
-        while size < STEP_BYTES and (records := self._feature_reader.poll(0.001, POLL_MESSAGES)):
+        while size < STEP_BYTES and (records := self._feature_reader.poll(0, POLL_MESSAGES)):
             for record in records:
                 by_partition[record.partition].append(record.value)
                 size += len(record.value)
