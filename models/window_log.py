@@ -95,7 +95,10 @@ class WindowLog:
 
     def _find_slots(self, keys: Records) -> Ints:
         slots, known = self._slots, len(self._slots)
-        found = np.array([slots.setdefault(key, len(slots)) for key in keys.tolist()], np.int64)
+        if self._keep_s is None:
+            found = np.full(len(keys), slots.setdefault(1, 0))
+        else:
+            found = np.array([slots.setdefault(key, len(slots)) for key in keys.tolist()], np.int64)
         if len(slots) > len(self._cards):
             self._resize_cards()
         self._cards["latest"][known : len(slots)] = -1

@@ -1,17 +1,15 @@
 """Transactions as flat JSON objects, whose fields the schema names."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
+from struct import Struct
 from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
-from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
 
 from models import exposure
-from models.arrays import Flags, Floats, Ints, Records, Texts
+from models.arrays import Flags, Floats, Ints, Texts
 from models.durations import DAY_S
 from models.errors import UserError
 from models.schema import UNIT_S, Schema
@@ -25,6 +23,8 @@ FUTURE_S = DAY_S
 """How far ahead of the wall clock a time may be."""
 Faults = dict[int, str]
 """Why each refused record was refused, by its place in the batch."""
+Row = tuple[Any, ...]
+"""A message's numbers, packed, and then its other fields."""
 _RAW = (
     "looks like a real card number. Send its token: `fraudstream replay` and "
     "`fraudstream run ingest` make them."
@@ -58,8 +58,8 @@ class TransactionCodec:
         self._names = names
         self.message_type = msgspec.defstruct("Transaction", fields, rename=names, gc=False)
         self._decoder = msgspec.json.Decoder(self.message_type)
-        floats = {*self._numeric, *(["time"] if schema.time_unit else [])}
-        self._dtype = np.dtype([(name, "f8" if name in floats else "O") for name, *_ in fields])
+        self._others = [name for name, *_ in fields if name not in self._numeric]
+        self._row = _row_maker(self._numeric, self._others)
 
     def encode(self, batch: Transactions) -> list[bytes]:
         return transaction_rows(self._schema, batch)
@@ -70,15 +70,17 @@ class TransactionCodec:
         """The sound transactions, their places in `values`, and the faults of the others."""
         rows, places, faults = self._parse(values)
         count = len(rows)
-        keys = {role: _texts(rows[role], key_texts) for role in self._keys}
-        categories = [_texts(rows[field], category_texts) for field in self._categorical]
-        blank = np.full(count, "", object)
+        packed, *others = zip(*rows, strict=True) if rows else [()] * (1 + len(self._others))
+        columns = dict(zip(self._others, others, strict=True))
+        keys = {role: _texts(columns[role], key_texts) for role in self._keys}
+        categories = [_texts(columns[field], category_texts) for field in self._categorical]
+        blank = np.array([""], object).repeat(count)
         batch = Transactions(
-            _texts(rows["id"], plain_texts),
-            self._times(rows["time"]),
+            _texts(columns["id"], plain_texts),
+            self._times(columns["time"]),
             keys.get("card", blank),
             keys.get("merchant", blank),
-            self._numbers(rows),
+            np.frombuffer(bytearray().join(packed)).reshape(count, len(self._numeric)),
             np.column_stack(categories) if categories else np.empty((count, 0), object),
         )
         if found := self.faults(batch, wall_s):
@@ -87,10 +89,15 @@ class TransactionCodec:
             return batch[sound], places[sound], faults
         return batch, places, faults
 
-    def _parse(self, values: Sequence[Any]) -> tuple[Records, Ints, Faults]:
+    def _parse(self, values: Sequence[Any]) -> tuple[list[Row], Ints, Faults]:
         try:
             if max(map(len, values), default=0) <= MAX_MESSAGE_BYTES:
-                return self._rows(map(self._decoder.decode, values)), np.arange(len(values)), {}
+                # Each message is freed before the next is made, which keeps them in the cache.
+                return (
+                    list(map(self._row, map(self._decoder.decode, values))),
+                    np.arange(len(values)),
+                    {},
+                )
         except (ValueError, TypeError, RecursionError):
             pass  # At least one is bad: go through them one by one.
         messages, faults = {}, {}
@@ -99,24 +106,13 @@ class TransactionCodec:
                 messages[place] = decode(self._decoder, value)
             except BadMessage as fault:
                 faults[place] = str(fault)
-        return self._rows(messages.values()), np.fromiter(messages, np.int64), faults
+        return list(map(self._row, messages.values())), np.fromiter(messages, np.int64), faults
 
-    def _rows(self, messages: Iterable[Any]) -> Records:
-        """Each message is freed before the next is made, which keeps them all in the cache."""
-        return np.fromiter(map(astuple, messages), self._dtype)
-
-    def _numbers(self, rows: Records) -> Floats:
-        if not self._numeric:
-            return np.empty((len(rows), 0))
-        # The numeric fields lie side by side.
-        shape = len(rows), len(self._numeric)
-        return np.array(as_strided(rows[self._numeric[0]], shape, (rows.itemsize, 8)), order="C")
-
-    def _times(self, times: NDArray[Any]) -> Floats:
-        if not (unit := self._schema.time_unit):
-            return np.fromiter(map(self._date, times.tolist()), np.float64, len(times))
-        with np.errstate(over="ignore"):
-            return times * UNIT_S[unit]
+    def _times(self, times: Sequence[Any]) -> Floats:
+        if unit := self._schema.time_unit:
+            with np.errstate(over="ignore"):
+                return np.fromiter(times, np.float64, len(times)) * UNIT_S[unit]
+        return np.fromiter(map(self._date, times), np.float64, len(times))
 
     def _date(self, text: str) -> float:
         try:
@@ -128,7 +124,7 @@ class TransactionCodec:
         """What is wrong with transactions whose fields all have the right type."""
         found: list[tuple[str | None, str, Sequence[int]]] = []
         schema = self._schema
-        if (np.abs(batch.numeric) > exposure.SMALLEST).any():
+        if (batch.numeric > exposure.SMALLEST).any() or (batch.numeric < -MAX_MAGNITUDE).any():
             for name, numbers in zip(schema.numeric, batch.numeric.T, strict=True):
                 huge = np.flatnonzero(np.abs(numbers) > MAX_MAGNITUDE).tolist()
                 found += [(name, f"is beyond {MAX_MAGNITUDE:g}.", huge)]
@@ -154,5 +150,17 @@ class TransactionCodec:
         return {row: f"Field `{field}` {fault}" for field, fault, rows in found for row in rows}
 
 
-def _texts(values: Texts, spelling: Callable[[list[Any]], list[str]]) -> Texts:
-    return np.fromiter(spelling(values.tolist()), object, len(values))
+def _row_maker(numeric: list[str], others: list[str]) -> Callable[[Any], Row]:
+    """Compiled as a dataclass's methods are, which takes half the time of NumPy's conversions.
+
+    The fields' names are our own, and never a user's.
+    """
+    numbers = ", ".join(f"nan if m.{field} is None else m.{field}" for field in numeric)
+    source = f"lambda m: (pack({numbers}), {', '.join(f'm.{field}' for field in others)})"
+    maker: Callable[[Any], Row]
+    maker = eval(source, {"pack": Struct(f"{len(numeric)}d").pack, "nan": np.nan})
+    return maker
+
+
+def _texts(values: Sequence[Any], spelling: Callable[[Sequence[Any]], list[str]]) -> Texts:
+    return np.fromiter(spelling(values), object, len(values))

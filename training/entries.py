@@ -61,7 +61,7 @@ class Entries(Stored):
         model: str,
     ) -> Self:
         count, t = len(transactions), transactions
-        rest = np.full(count, model, object), np.full(count, UNKNOWN, np.int8)
+        rest = np.array([model], object).repeat(count), np.full(count, UNKNOWN, np.int8)
         return cls(
             t.id, t.time, t.card, t.merchant, t.amount(schema), features, score, alert, *rest
         )

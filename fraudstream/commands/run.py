@@ -1,6 +1,5 @@
 """`run`: one service in the foreground."""
 
-import sys
 from typing import Any
 
 import click
@@ -25,8 +24,6 @@ def group() -> None:
 @service_options
 def scorer(context: Context, **how: Any) -> None:
     """Decide on transactions. Run up to one for each partition."""
-    # XGBoost would import it for wrappers that a scorer never uses, which slows every restart.
-    sys.modules["sklearn"] = None  # type: ignore[assignment]
     serve(context, "scorer", "streams.scorer.service", **how)
 
 

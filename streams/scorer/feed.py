@@ -13,6 +13,7 @@ from typing import cast
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from models.schema import Schema
 from streams.kafka import Kafka, raise_if_lasting
 from streams.scorer.ownership import Ownership
 from streams.scorer.partition import Partition
@@ -26,6 +27,7 @@ COMMITS, PROMPT_S = 2, 0.008
 all run at once all end late. An older one waits for the network, and is in nobody's way."""
 IDLE_S, COMMITTING_S = 0.01, 0.002
 """How long a call may hold up the event loop, which has only chores to do meanwhile."""
+MAX_FETCH_BYTES = 2**23
 FETCHING = {
     "auto.offset.reset": "error",
     "check.crcs": True,
@@ -33,8 +35,6 @@ FETCHING = {
     # fetch for each back-off and not for each record.
     "queued.min.messages": 1,
     "fetch.queue.backoff.ms": 2,
-    "fetch.max.bytes": 2**22,
-    "max.partition.fetch.bytes": 2**22,
     "fetch.error.backoff.ms": 100,
 }
 
@@ -48,8 +48,12 @@ class _Inbox:
 
 
 class Feed:
-    def __init__(self, kafka: Kafka, ownership: Ownership) -> None:
+    def __init__(self, kafka: Kafka, ownership: Ownership, schema: Schema) -> None:
         self._kafka, self._ownership = kafka, ownership
+        # A fetch is limited in bytes, and should make about one batch.
+        size = BATCH_RECORDS * (100 + 22 * (len(schema.numeric) + len(schema.categorical)))
+        limits = ("fetch.max.bytes", "max.partition.fetch.bytes", "message.max.bytes")
+        self._settings = FETCHING | dict.fromkeys(limits, min(size, MAX_FETCH_BYTES))
         self._followed: dict[int, Partition] = {}
         self._inboxes: dict[int, _Inbox] = {}
         self._consumer: Consumer | None = None
@@ -114,7 +118,7 @@ class Feed:
         self._inboxes = {number: _Inbox(p.next_offset) for number, p in self._followed.items()}
         if self._inboxes:
             topic = self._kafka.names.transactions
-            self._consumer = self._kafka.consumer(None, **FETCHING)
+            self._consumer = self._kafka.consumer(None, **self._settings)
             self._consumer.assign(
                 [TopicPartition(topic, n, i.end) for n, i in self._inboxes.items()]
             )

@@ -41,7 +41,7 @@ class Scorer:
         self._risk_feed = RiskFeed(self._kafka, ledger, manifest.label_delay_s)
         self._warming = Warming(self._kafka, ledger, manifest.data.last_s)
         self._ownership = Ownership(self._kafka, self._warming, service.beat)
-        self._feed = Feed(self._kafka, self._ownership)
+        self._feed = Feed(self._kafka, self._ownership, manifest.schema)
         self._complaint = ""
 
     def _load(self, name: str) -> Champion:
