@@ -7,7 +7,7 @@ A rate is that of working off a backlog, from when it shows to the last decision
 alternating runs. Frameworks are stopped after 3 s. A latency runs from when a transaction was due
 to be sent to a read_committed consumer's receipt of its decision. The command fails unless each
 transaction is decided once, with the expected three scores. Scaling and the pipeline have 3 runs
-at most, and a latency has one.
+at most, and Faust and each latency have one.
 
 Peers write decisions only. Our scorer also commits alerts with reasons, state and features. Peers
 score with orjson, numpy, XGBoost and ONNX Runtime, or with our code where their name ends in -own.

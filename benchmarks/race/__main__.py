@@ -30,7 +30,7 @@ FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path
 )
 @click.option(
     "--seconds",
-    default=8.0,
+    default=6.0,
     show_default=True,
     type=click.FloatRange(2, 19),
     help="Of each latency's load.",

@@ -24,17 +24,17 @@ class Report:
         print(f"\n{text}", flush=True)
 
     def rates(self, found, cap_s=None):
-        print(f"  {'':<22}{'a second':>10}{'range':>22}{'CPU µs':>9}{'broker µs':>11}")
+        print(f"  {'':<22}{'runs':>4}{'a second':>10}{'range':>22}{'CPU µs':>9}{'broker µs':>11}")
         for name, runs in found.items():
             rates = [run["rate"] for run in runs]
             span = f"{min(rates):,.0f} to {max(rates):,.0f}"
-            line = f"  {name:<22}{median(runs, 'rate'):>10,.0f}{span:>22}"
+            line = f"  {name:<22}{len(runs):>4}{median(runs, 'rate'):>10,.0f}{span:>22}"
             for key, width in (("cpu_us", 9), ("broker_cpu_us", 11)):
                 line += f"{median(runs, key):{width}.2f}" if key in runs[0] else " " * width
             if "wall_s" in runs[0]:
                 line += f"   {median(runs, 'wall_s'):.1f} s in all"
             if (least := min(run.get("decided", run["of"]) for run in runs)) < runs[0]["of"]:
-                line += f"   stopped after {cap_s:g} s, at {least:,} of {runs[0]['of']:,} or more"
+                line += f"   stopped after {cap_s:g} s, with at least {least:,} decided"
             print(line, flush=True)
 
     def latency(self, label, figures):

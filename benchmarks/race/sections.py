@@ -133,8 +133,10 @@ class Race:
 
     def _backlogs(self, section, work, names):
         found = defaultdict(list)
-        for _ in range(self.runs):
+        for turn in range(self.runs):
             for name in self._chosen(names):
+                if turn and name.removesuffix(OWN) == "faust" and not self.only:
+                    continue  # It is too far behind for another run to bear on a ratio.
                 capped = name.removesuffix(OWN) in FRAMEWORKS
                 with self.track.heat(self.works["default" if name == OURS_DEFAULT else work]) as h:
                     h.launch(self.lineup.command(name, section, h.context))
