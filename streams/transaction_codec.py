@@ -157,8 +157,8 @@ def _row_maker(numeric: list[str], others: list[str]) -> Callable[[Any], Row]:
     """
     numbers = ", ".join(f"nan if m.{field} is None else m.{field}" for field in numeric)
     source = f"lambda m: (pack({numbers}), {', '.join(f'm.{field}' for field in others)})"
-    maker: Callable[[Any], Row]
-    maker = eval(source, {"pack": Struct(f"{len(numeric)}d").pack, "nan": np.nan})
+    names = {"pack": Struct(f"{len(numeric)}d").pack, "nan": np.nan}
+    maker: Callable[[Any], Row] = eval(source, names)
     return maker
 
 
