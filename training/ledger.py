@@ -121,12 +121,12 @@ class Shelf:
         return os.listdir(self._folder) if self._folder.exists() else []  # noqa: PTH208
 
     def _files(self, names: list[str] | None = None) -> list[File]:
-        self._named = {
+        named = self._named = {
             name: self._named.get(name) or (int(name[:10]), int(name[11:21]), self._folder / name)
             for name in fnmatch.filter(names or self._names(), "[0-9]*-[0-9]*.parquet")
         }
         files: list[File] = []
-        for file in sorted(self._named.values(), key=lambda file: (file[0], -file[1])):
+        for file in sorted(named.values(), key=lambda file: (file[0], -file[1])):
             if not files or file[1] > files[-1][1]:
                 files.append(file)
         return files

@@ -128,3 +128,11 @@ def test_a_small_history_raises_no_event_on_steady_data(seed, count):
     watch = Watch(champion, rows[:count], Policy(), lambda _: champion)
     watch.take(rows[count:])
     assert watch.advance(1e6).events == []
+
+
+def test_with_no_history_only_scores_and_performance_are_watched():
+    rows, _ = days(1, 0, start=2)
+    rows.features[:] = np.nan
+    watch = Watch(CHAMPION, HISTORY[:0], Policy(), lambda _: CHAMPION)
+    watch.take(rows)
+    assert watch.advance(np.inf).events == []
