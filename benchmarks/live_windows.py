@@ -43,7 +43,7 @@ def write_state(run: Run, schema: Schema, cards: np.ndarray, gap_s: float) -> in
             )
             rows["step"] = 100 * random.random((len(rows), 1), np.float32)
             state.windows.log.append(rows)
-            state.write(producer, rows, 0)
+            state.write(producer, state.change(rows, 0))
         assert producer.flush(300) == 0
     return 8 * count
 

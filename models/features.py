@@ -72,5 +72,5 @@ def extract(
 def with_sequences(schema: Schema, card: Texts, time: Floats, matrix: Matrix) -> Features:
     """Features from stored rows, whose sequences are rebuilt from the rows themselves."""
     rows = window_rows(schema, card, np.full(len(card), "", object), time, matrix)
-    seen = Windows(schema).advance(rows, fill_gaps=False)
+    seen = Windows(schema).advance(rows, describe=False)
     return Features(matrix, seen.steps, seen.sequences)

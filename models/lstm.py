@@ -7,6 +7,7 @@ from models.arrays import Floats, Matrix
 from models.features import Features
 from models.lanes import LANES
 from models.lstm_kernel import GROUP, dense, last_states, standardise, weighted_sums
+from models.onnx_weights import read_weights
 from models.runner import Files, Runner
 
 SCALING = ("middle", "factor", "fill")
@@ -51,10 +52,7 @@ class _Scaling:
 
 class LstmRunner(Runner):
     def __init__(self, graph: bytes) -> None:
-        import onnx
-
-        tensors = onnx.load_from_string(graph).graph.initializer
-        own = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+        own = read_weights(graph)
         self._scale_step = _Scaling(own, "step_")
         self._scale_row = _Scaling(own, "") if "hidden" in own else None
         self._project = _grouped(own["W"][0]), _grouped(own["B"].reshape(2, -1, 1).sum(0))[0]

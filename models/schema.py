@@ -75,8 +75,11 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
         """Times in the data's own terms: numbers in its unit, or ISO 8601 dates in UTC."""
         if self.time_unit is None:
             dates = np.round(seconds * 1e6).astype("datetime64[us]")
-            texts: list[str] = np.datetime_as_string(dates).tolist()
-            return [text.removesuffix(".000000") + "Z" for text in texts]
+            texts = np.datetime_as_string(dates, "s", "UTC").astype(object)
+            if (fractional := dates.view(np.int64) % 10**6 != 0).any():
+                texts[fractional] = np.datetime_as_string(dates[fractional], "us", "UTC")
+            spelt: list[str] = texts.tolist()
+            return spelt
         unit_s = UNIT_S[self.time_unit]
         # Rounding at the microsecond undoes the error of converting there and back.
         own = seconds if unit_s == 1 else np.round(seconds / unit_s, 6 + round(math.log10(unit_s)))

@@ -71,21 +71,20 @@ class Windows:
         self._sequence_s = float(max(schema.spans_s)) if schema.card else np.inf
         self._width = len(card_names(schema))
 
-    def advance(self, rows: Records, *, fill_gaps: bool = True) -> Seen:
-        """Take in a batch. With `fill_gaps`, this writes `since_last` into its rows."""
+    def advance(self, rows: Records, *, describe: bool = True) -> Seen:
+        """Take in a batch. `describe` adds card features, and `since_last` in its rows."""
         log, count = self.log, len(rows)
         linked = log.link(rows)
         first, oldest = linked.first, linked.oldest
-        features = np.empty((count, self._width), np.float32)
-        if self.schema.card:
+        features = np.empty((count, self._width * describe), np.float32)
+        if self.schema.card and describe:
             gaps = np.empty(count, np.float32)
             describe_cards(
                 log.rows, log.blocks, log.base, first, oldest, self._spans, features, gaps
             )
             # A sum or ratio of huge amounts may overflow, and models refuse infinity.
             features.clip(-_LARGEST, _LARGEST, out=features)
-            if fill_gaps:
-                rows["step"][:, -1] = gaps
+            rows["step"][:, -1] = gaps
 
         sequences = np.zeros((count, SEQUENCE_LENGTH), np.int32)
         earlier = find_sequences(log.rows, first, oldest, linked.rings, self._sequence_s, sequences)

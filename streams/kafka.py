@@ -187,9 +187,10 @@ class Sender:
 
     def __init__(self, kafka: Kafka) -> None:
         self._address = kafka.address
-        self._failures: list[KafkaError] = []
+        # With `self` in the callback, the producer's threads and sockets would outlive the sender.
+        failures = self._failures = list[KafkaError]()
         self.producer = kafka.producer(
-            on_delivery=lambda error, _: self._failures.append(error),
+            on_delivery=lambda error, _: failures.append(error),
             **{"delivery.report.only.error": True},  # type: ignore[arg-type]
         )
 

@@ -20,7 +20,6 @@ import pyarrow.parquet as pq
 
 from models.atomic import locked, replacing, write_atomically
 from models.errors import UserError
-from models.features import feature_names
 from models.schema import Schema
 from training.entries import Entries, Verdicts
 
@@ -220,6 +219,9 @@ class Ledger:
         return (self.stream / "injected-drift").exists()
 
     def _parts(self, tables: Iterator[pa.Table]) -> list[Entries]:
+        # It imports numba, which a command that only needs the ledger's folder can do without.
+        from models.features import feature_names
+
         return [*map(Entries.from_table, tables)] or [Entries.none(len(feature_names(self.schema)))]
 
 

@@ -7,6 +7,7 @@ import click
 from fraudstream.context import Context
 from fraudstream.options import command, program
 from fraudstream.serving import serve, service_options
+from fraudstream.startup import without
 
 DASHBOARD_PORT = 8470
 
@@ -24,7 +25,8 @@ def group() -> None:
 @service_options
 def scorer(context: Context, **how: Any) -> None:
     """Decide on transactions. Run up to one for each partition."""
-    serve(context, "scorer", "streams.scorer.service", **how)
+    with without("pandas", "scipy"):
+        serve(context, "scorer", "streams.scorer.service", **how)
 
 
 @command(group=group)

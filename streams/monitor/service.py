@@ -221,7 +221,5 @@ class Monitor:
 
 
 def run(service: Service) -> None:
-    # Arrow's own allocator keeps what it frees apart from numpy's, and each would keep a peak.
-    pa.set_memory_pool(pa.system_memory_pool())
     with service.alone("monitor"):
         Monitor(service).run()

@@ -16,14 +16,12 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from models.schema import Schema
 from streams.kafka import Kafka, raise_if_lasting
 from streams.scorer.ownership import Ownership
-from streams.scorer.partition import Partition
+from streams.scorer.partition import PLENTY_RECORDS, Partition
 
 BATCH_RECORDS = 8192
 """The most that wait, over all partitions."""
-PLENTY_RECORDS = 1024
-"""So many are scored at once, while the batch before them still commits."""
 COMMITS, PROMPT_S = 2, 0.008
-"""Smaller batches wait while so many commits are younger than this. On few cores, commits that
+"""Small batches wait while so many commits are younger than this. On few cores, commits that
 all run at once all end late. An older one waits for the network, and is in nobody's way."""
 IDLE_S, COMMITTING_S = 0.01, 0.002
 """How long a call may hold up the event loop, which has only chores to do meanwhile."""
@@ -92,7 +90,9 @@ class Feed:
         prompt_from = time.monotonic() - PROMPT_S
         if sum(started > prompt_from for started in commits.values()) >= COMMITS:
             return []
-        free = (number for number in waiting if self._followed[number].commit not in commits)
+        free = (
+            number for number in waiting if self._followed[number].committer.last not in commits
+        )
         return sorted(free, key=lambda number: self._inboxes[number].taken_at)[:1]
 
     def _waiting(self) -> list[int]:
@@ -102,8 +102,8 @@ class Feed:
 
     def _commits(self) -> dict[Future[None], float]:
         """Those under way, and when their turns began."""
-        commits = ((self._followed[n].commit, inbox) for n, inbox in self._inboxes.items())
-        return {commit: inbox.taken_at for commit, inbox in commits if commit and not commit.done()}
+        commits = ((self._followed[n].committer.last, inbox) for n, inbox in self._inboxes.items())
+        return {commit: inbox.taken_at for commit, inbox in commits if not commit.done()}
 
     def _count(self) -> int:
         return sum(len(inbox.records) for inbox in self._inboxes.values())

@@ -59,7 +59,7 @@ class Ownership:
     def settle(self) -> None:
         for number, partition in list(self.open.items()):
             try:
-                partition.settle(wait=False)
+                partition.committer.check()
             except Exception as error:
                 self.set_back(number, error)
 
@@ -67,7 +67,7 @@ class Ownership:
         """Drop a partition that failed, to restore it later. One that fails on ends the scorer."""
         if partition := self.open.get(number):
             self.drop(number)
-            if partition.commits:
+            if partition.committer.commits:
                 del self._setbacks[number]
         self._setbacks[number] += 1
         self._retry_at = time.monotonic() + RETRY_S
@@ -132,7 +132,9 @@ class Ownership:
     async def _close_dropped(self) -> None:
         if self._dropped:
             loop = asyncio.get_running_loop()
-            closing = [loop.run_in_executor(self._threads, p.close) for p in self._dropped]
+            closing = [
+                loop.run_in_executor(self._threads, p.committer.close) for p in self._dropped
+            ]
             self._dropped = []
             await asyncio.gather(*closing)
             # A failure's traceback ties the windows into a cycle, and the scorer seldom collects.

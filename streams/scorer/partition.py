@@ -1,15 +1,13 @@
-"""One input partition: its windows, and the transactions that commit all it does."""
+"""One input partition: its windows, and the way from its records to their outcomes."""
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from itertools import repeat
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from threading import Semaphore
 
 import numpy as np
-from confluent_kafka import KafkaException, Message, TopicPartition
+from confluent_kafka import Message, TopicPartition
 
 from models.arrays import Ints, Records
 from models.errors import UserError
@@ -20,26 +18,26 @@ from models.transactions import Transactions
 from models.window_log import PAGE_ROWS
 from streams import topics
 from streams.internal_messages import pack_entries
-from streams.kafka import TIMEOUT_S, Kafka, produce_all
+from streams.kafka import TIMEOUT_S, Kafka
 from streams.messages import DeadLetter, encode
 from streams.scorer import strays
 from streams.scorer.champion import Champion
+from streams.scorer.committer import Committer, Outputs, fence
 from streams.scorer.outcomes import decide
 from streams.scorer.state import PartitionState, repartitioned
 from streams.scorer.warming import Warming
 from streams.transaction_codec import Faults, TransactionCodec
 
 log = logging.getLogger(__name__)
-TRANSACTION_TIMEOUT_S = 20
-"""Kafka aborts a killed scorer's transaction after this long, if no other scorer has fenced it."""
-ENDING_S = 0.005
-"""How long after a commit Kafka may still be writing its markers."""
+PLENTY_RECORDS = 1024
+"""A batch of so many is scored in a thread, whose kernels run while the next batch is decoded."""
+_SCORING_THREAD, _SCORING = ThreadPoolExecutor(1), Semaphore()
 WARM_ROWS = 128 * PAGE_ROWS
 """How many of the ledger's rows one transaction writes to the state."""
 
 
 class Partition:
-    """After any failure its windows may be ahead of its last commit. Close it and open another."""
+    """After any failure its windows may be ahead of its last commit. Open another."""
 
     def __init__(
         self, kafka: Kafka, warming: Warming, number: int, count: int, beat: Callable[[], None]
@@ -47,27 +45,18 @@ class Partition:
         self._kafka, self._warming, self._number, self._count = kafka, warming, number, count
         self._schema, self._beat = warming.schema, beat
         self._codec = TransactionCodec(self._schema)
-        self._committer = ThreadPoolExecutor(1)
-        self.commit: Future[None] | None = None
-        """The last commit, until `settle` has seen its end."""
-        self.commits, self._committed_at = 0, -np.inf
         self.time_s, self.heard_at = -np.inf, time.monotonic()
         """A recent transaction's time, and when it came."""
 
         # 1. Fence the earlier owner and end its open transaction. Only then is the state final.
-        timeouts: dict[str, Any] = dict.fromkeys(
-            ("transaction.timeout.ms", "message.timeout.ms", "socket.timeout.ms"),
-            TRANSACTION_TIMEOUT_S * 1000,
-        )
-        self._producer = kafka.producer(kafka.names.scorer_transactional_id(number), **timeouts)
-        self._producer.init_transactions(TIMEOUT_S)
+        producer = fence(kafka, number)
         # 2. Read the state, which says where to go on.
         self._state = PartitionState(kafka, self._schema, number, count, beat)
         self._place = (kafka.names.transactions, number)
         offset = self._state.next_offset
         group = kafka.consumer(kafka.names.scorer_group)
         try:
-            self._group = group.consumer_group_metadata()
+            metadata = group.consumer_group_metadata()
             if offset is None:
                 offset = group.committed([TopicPartition(*self._place)], TIMEOUT_S)[0].offset
                 if offset > 0:
@@ -76,7 +65,7 @@ class Partition:
         finally:
             group.close()
         self.next_offset = self._within_input(offset)
-        self._producer.begin_transaction()
+        self.committer = Committer(producer, self._state, self._place, metadata)
 
     def process(self, records: list[Message], end: int, champion: Champion, risk: Risk) -> None:
         """Decide on the records from `next_offset` up to `end`, and start to commit."""
@@ -84,41 +73,34 @@ class Partition:
         batch, places, faults = self._codec.decode(values, time.time())
         batch = self._drop_strays(batch, places, faults, champion.version.manifest)
 
-        names, windows = self._kafka.names, self._state.windows
+        names, number = self._kafka.names, self._number
+        dead = [
+            encode(DeadLetter(names.transactions, number, records[place].offset() or 0, reason))
+            for place, reason in sorted(faults.items())
+        ]
         warm = self._warm(batch)
-        features, rows = extract(batch, windows, risk)
-        decided = decide(champion, batch, features)
-        dead = (
-            DeadLetter(
-                names.transactions, self._number, records[place].offset() or 0, faults[place]
-            )
-            for place in sorted(faults)
-        )
+        features, rows = extract(batch, self._state.windows, risk)
+        change = self._state.change(rows if warm is None else np.concatenate([warm, rows]), end)
 
-        gained = rows if warm is None else np.concatenate([warm, rows])
-        entries = list(pack_entries(decided.entries))
-        with self._transaction(end):
-            self._send(names.decisions, decided.decisions, self._number)
-            self._send(names.alerts, decided.alerts)
-            self._send(names.dead_letters, map(encode, dead))
-            self._send(names.features, entries, self._number)
-            self._state.write(self._producer, gained, end)
+        def outputs() -> Outputs:
+            decided = decide(champion, batch, features)
+            return [
+                (names.decisions, number, decided.decisions),
+                (names.alerts, -1, decided.alerts),
+                (names.dead_letters, -1, dead),
+                (names.features, number, list(pack_entries(decided.entries))),
+            ]
+
+        if len(batch) < PLENTY_RECORDS and self.committer.last.done():
+            self.committer.add(outputs().copy, change, end)
+        else:
+            _SCORING.acquire()
+            scored = _SCORING_THREAD.submit(outputs)
+            scored.add_done_callback(lambda _: _SCORING.release())
+            self.committer.add(scored.result, change, end)
         self.next_offset = end
         if len(batch):
             self.time_s, self.heard_at = float(batch.time.min()), time.monotonic()
-
-    def settle(self, *, wait: bool = True) -> None:
-        """Raise the failure of the commit under way, if it failed."""
-        if self.commit and (wait or self.commit.done()):
-            commit, self.commit = self.commit, None
-            commit.result()
-
-    def close(self) -> None:
-        """Let the last commit end. One that fails is done again by the next owner."""
-        self._committer.shutdown()
-        with suppress(KafkaException):
-            # A transaction left open would hold readers back. Usually there is none.
-            self._producer.abort_transaction(1)
 
     def _within_input(self, offset: int) -> int:
         topic, place = self._kafka.names.transactions, self._place
@@ -164,36 +146,8 @@ class Partition:
         while len(rows) > WARM_ROWS:
             part, rows = rows[:WARM_ROWS], rows[WARM_ROWS:]
             window_log.append(part)
-            with self._transaction(self.next_offset):
-                self._state.write(self._producer, part, self.next_offset, provisional=True)
+            change = self._state.change(part, self.next_offset, provisional=True)
+            self.committer.add(list, change, self.next_offset)
             self._beat()
         window_log.append(rows)
         return rows
-
-    def _send(self, topic: str, values: Iterable[bytes], partition: int = -1) -> None:
-        produce_all(self._producer, topic, values, partitions=repeat(partition))
-
-    @contextmanager
-    def _transaction(self, next_offset: int) -> Iterator[None]:
-        """What is produced inside, and the offset, become visible together or not at all."""
-        self.settle()
-        offsets = [TopicPartition(*self._place, next_offset)]
-        # Kafka refuses a transaction until the last one has wholly ended. librdkafka then sends an
-        # offset again after 1 ms, but a record only after 20. So the offset tests the way.
-        if time.monotonic() < self._committed_at + ENDING_S:
-            self._send_offsets(offsets)
-            offsets = []
-        yield
-        self.commit = self._committer.submit(self._finish, offsets)
-
-    def _send_offsets(self, offsets: list[TopicPartition]) -> None:
-        self._producer.send_offsets_to_transaction(offsets, self._group, TRANSACTION_TIMEOUT_S)
-
-    def _finish(self, offsets: list[TopicPartition]) -> None:
-        if offsets:
-            self._send_offsets(offsets)
-        self._producer.commit_transaction(TRANSACTION_TIMEOUT_S)
-        self.commits, self._committed_at = self.commits + 1, time.monotonic()
-        self._state.trim()
-        # Kafka hears of it only with its first record, and the next batch is spared the wait.
-        self._producer.begin_transaction()

@@ -137,7 +137,7 @@ def rehearse(version: Version) -> None:
     features, _ = extract(batch, Windows(schema))
     version.model.score(features)
     version.model.explain(features, np.arange(1))
-    Entries.none(1).table()  # Arrow imports pandas for its first table.
+    Entries.none(1).table()
 
 
 def run(service: Service) -> None:

@@ -44,6 +44,12 @@ class Header(NamedTuple):
     row_bytes: int
 
 
+class Change(NamedTuple):
+    messages: list[tuple[str, bytes, bytes, dict[str, Any]]]
+    """Each with its topic, value, key and callback."""
+    live_from_row: int
+
+
 class Incomplete(UserError):
     """Records are missing. A later owner's trimming can also look like this, for one read."""
 
@@ -112,24 +118,23 @@ class PartitionState:
         times = log.rows["time"][: log.end - log.base][-4:].tolist()
         return float(min(times, default=-np.inf))
 
-    def write(
-        self, producer: Producer, rows: Records, next_offset: int, *, provisional: bool = False
-    ) -> None:
-        """Add to the open transaction the rows that the windows gained, and the checkpoint.
+    def change(self, rows: Records, next_offset: int, *, provisional: bool = False) -> Change:
+        """The rows that the windows have just gained, and the checkpoint. `write` each in turn.
 
-        `provisional` rows are whole pages, and count as dead until a write that is not.
+        `provisional` rows are whole pages, and count as dead until a change that is not.
         """
         log, names = self.windows.log, self._kafka.names
         unpaged = np.concatenate([self._open_page, rows])
         first, full = log.end - len(unpaged), len(unpaged) - log.end % PAGE_ROWS
         self._open_page = unpaged[full:].copy()
         live_from = log.end if provisional else log.start
+        change = Change([], log.start)
 
         def send(topic: str, row: int, piece: Records, **more: Any) -> None:
             header = _HEADER.pack(row, live_from, next_offset, self._partitions, piece.itemsize)
             key = b"%d" % (row if topic == names.state else row % PAGE_ROWS)
             value = pack(header, piece.tobytes())
-            produce(producer, topic, value, key, partition=self._partition, **more)
+            change.messages.append((topic, value, key, more))
 
         dead = max(0, log.start - first)
         for start, piece in pieces(unpaged[dead:full]):
@@ -145,7 +150,13 @@ class PartitionState:
             send(names.checkpoints, log.end - len(tail) + start, piece, **more)
         if rewrite:
             self._commits_since_rewrite = 0
-        self._live_from_row = log.start
+        return change
+
+    def write(self, producer: Producer, change: Change) -> None:
+        """Add a change to the open transaction. This and `trim` do not touch the windows."""
+        for topic, value, key, more in change.messages:
+            produce(producer, topic, value, key, partition=self._partition, **more)
+        self._live_from_row = change.live_from_row
 
     def trim(self) -> None:
         """Delete what is dead. Call it only after a commit: an abort would revive it."""

@@ -19,6 +19,7 @@ from models.window_log import WindowLog, row_dtype
 from streams import watchdog
 from streams.kafka import Kafka
 from streams.monitor import service as _monitor  # noqa: F401
+from streams.scorer.committer import Committer
 from streams.scorer.partition import Partition
 from streams.scorer.state import PartitionState
 from training.entries import Entries
@@ -30,11 +31,11 @@ Entries.none(1).table()
 
 # Each is sprung just before the call.
 POINTS = {
-    "open transaction": (Partition, "_finish", lambda self: self._producer.flush(5)),
+    "open transaction": (Committer, "_finish", lambda self: self._producer.flush(5)),
     "committed": (PartitionState, "trim", None),
     "restore": (PartitionState, "_take", None),
     "ledger written": (Ledger, "save_progress", None),
-    "ledger file written": (Shelf, "_sweep", None),
+    "ledger file written": (Shelf, "_merge", None),
     "version half written": (store, "write_atomically", None),
 }
 
@@ -89,12 +90,15 @@ class _WithoutTransactions:
             self._producer.produce(topic, *arguments, **options)
 
     def send_offsets_to_transaction(self, offsets, group, timeout_s):
+        self._sent = offsets, group, timeout_s
+
+    def commit_transaction(self, timeout_s):
         while self._held:
             self._held.pop(0)()
         self._producer.flush(timeout_s)
         # Only the offsets, which the harness follows, are in a transaction.
         self._offsets.begin_transaction()
-        self._offsets.send_offsets_to_transaction(offsets, group, timeout_s)
+        self._offsets.send_offsets_to_transaction(*self._sent)
         self._offsets.commit_transaction(timeout_s)
 
     def __getattr__(self, _):

@@ -37,7 +37,7 @@ def write(state, producer, count, *, commit=True, **how):
     rows["time"], rows["card"] = numbers * DAY_S / ROWS_A_DAY, 1 + numbers % 50
     state.windows.log.append(rows)
     producer.begin_transaction()
-    state.write(producer, rows, state.windows.log.end, **how)
+    state.write(producer, state.change(rows, state.windows.log.end, **how))
     producer.flush(30)
     if commit:
         producer.commit_transaction(30)
