@@ -1,18 +1,17 @@
 """Verdicts as messages of the labels topic."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
+from models.arrays import Floats
 from models.durations import DAY_S
 from models.errors import UserError
 from models.schema import UNIT_S, Schema
 from models.texts import plain_texts
 from streams.json_rows import json_rows, time_column
-from streams.messages import MAX_MESSAGE_BYTES, BadMessage, Id, Label, decode
+from streams.messages import BadMessage, Id, Label, decode
 from streams.transaction_codec import Faults
 from training.entries import Verdicts
 
@@ -25,7 +24,10 @@ class _Heard(Label):
 
 
 _decoder = msgspec.json.Decoder(_Heard)
-_FIELDS = np.dtype([("id", object), ("fraud", bool), ("time", object)])
+_STAND_IN = _Heard("", False)
+"""It keeps a bad message's place in the columns."""
+_NOT_A_TIME = "Field `time` is not written like the transactions' times."
+_TOO_LATE = "Field `time` is far in the future."
 
 
 def encode_labels(schema: Schema, verdicts: Verdicts) -> list[bytes]:
@@ -37,49 +39,34 @@ def decode_labels(
     schema: Schema, values: Sequence[bytes], clock_s: float, wall_s: float
 ) -> tuple[Verdicts, Faults]:
     """A label with no time takes the clock's."""
-    with suppress(ValueError, TypeError, RecursionError, UserError):
-        if verdicts := _all_sound(schema, values, clock_s, wall_s):
-            return verdicts, {}
-    ids, frauds, times, faults = [], [], [], {}
+    labels, faults = [], {}
     for place, value in enumerate(values):
         try:
-            label = decode(_decoder, value)
-            time_s = clock_s if label.time is None else _time_s(schema, label.time, wall_s)
+            labels.append(decode(_decoder, value))
         except BadMessage as fault:
+            labels.append(_STAND_IN)
             faults[place] = str(fault)
-        else:
-            ids.append(label.id)
-            frauds.append(label.is_fraud)
-            times.append(time_s)
-    texts = np.array(plain_texts(ids), object)
-    return Verdicts(texts, np.array(frauds, bool), np.array(times, float)), faults
+    written = [label.time for label in labels]
+    times = _seconds(schema, written, clock_s)
+    for place in np.flatnonzero(~np.isfinite(times) | (times > wall_s + FUTURE_S)).tolist():
+        if written[place] is not None:
+            faults[place] = _TOO_LATE if np.isfinite(times[place]) else _NOT_A_TIME
+    ids = np.fromiter(plain_texts([label.id for label in labels]), object, len(labels))
+    verdicts = Verdicts(ids, np.array([label.is_fraud for label in labels], bool), times)
+    if faults:
+        verdicts = verdicts[np.delete(np.arange(len(labels)), list(faults))]
+    return verdicts, dict(sorted(faults.items()))
 
 
-def _all_sound(
-    schema: Schema, values: Sequence[bytes], clock_s: float, wall_s: float
-) -> Verdicts | None:
-    """The usual batch, a column at a time. Any other gives None or an error."""
-    if not 0 < max(map(len, values), default=0) <= MAX_MESSAGE_BYTES:
-        return None
-    rows = np.fromiter(map(astuple, map(_decoder.decode, values)), _FIELDS)
-    written = rows["time"].tolist()
+def _seconds(schema: Schema, written: list[float | str | None], clock_s: float) -> Floats:
+    """Not finite for what is no time."""
     if schema.time_unit and set(map(type, written)) == {float}:
         with np.errstate(over="ignore"):
-            times = np.array(written) * UNIT_S[schema.time_unit]
-    else:
-        parse = schema.parse_time
-        times = np.array([clock_s if time is None else parse(time) for time in written])
-    if not (np.isfinite(times) & (times <= wall_s + FUTURE_S)).all():
-        return None
-    ids = np.fromiter(plain_texts(rows["id"].tolist()), object, len(rows))
-    return Verdicts(ids, rows["fraud"].copy(), times)
-
-
-def _time_s(schema: Schema, time: float | str, wall_s: float) -> float:
-    try:
-        seconds = schema.parse_time(time)
-    except UserError:
-        raise BadMessage("Field `time` is not written like the transactions' times.") from None
-    if seconds > wall_s + FUTURE_S:
-        raise BadMessage("Field `time` is far in the future.")
-    return seconds
+            return np.array(written, float) * UNIT_S[schema.time_unit]
+    seconds, parse = [], schema.parse_time
+    for time in written:
+        try:
+            seconds.append(clock_s if time is None else parse(time))
+        except UserError:
+            seconds.append(np.nan)
+    return np.array(seconds, float)
