@@ -33,6 +33,9 @@ class Baseline(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, column: Matrix | Floats, *, categorical: bool = False) -> Self:
+        # It imports numba, which a command that only reads a manifest can do without.
+        from models.block_statistics import BlockStatistics
+
         known = np.sort(column[~np.isnan(column)].astype(np.float64))
         if not len(known):
             known = np.zeros(1)
@@ -43,8 +46,10 @@ class Baseline(msgspec.Struct, frozen=True):
         bare = cls(categorical, values.tolist(), ranks.tolist(), spread)
 
         size = min(BLOCK_ROWS, len(column))
-        blocks = column[len(column) % size :].reshape(-1, size)
-        low, high = np.quantile(bare.measure(blocks), [0.002, 0.998], axis=0)
+        blocks = column[len(column) % size :].reshape(-1, size, 1)
+        low, high = np.quantile(
+            BlockStatistics([bare]).measure(blocks)[:, 0], [0.002, 0.998], axis=0
+        )
         # Ranks from few rows are rough. And new rows hold values that these did not, about as
         # often as one half of these holds values that the other does not.
         rough = np.array([1, 2, 0]) / np.sqrt(len(known))
@@ -58,16 +63,6 @@ class Baseline(msgspec.Struct, frozen=True):
         high[2] = np.sqrt(high[2] ** 2 + novel + 3 * np.sqrt(novel / BLOCK_ROWS))
         typical = bare.describe(column)
         return msgspec.structs.replace(bare, low=low.tolist(), high=high.tolist(), typical=typical)
-
-    def measure(self, blocks: Matrix | Floats) -> Floats:
-        """The statistics of each row of `blocks`."""
-        ranks = np.interp(blocks, self.values, self.ranks)
-        ranks[np.isnan(blocks)] = 0.5
-        # Spread is relative, so that a rare flag that sticks shows as much as a busy column.
-        spread = np.minimum(ranks.std(axis=1) / max(self.rank_spread, 0.1) / 2, 1)
-        # The root makes a share's noise the same at every size, so that a small one counts.
-        unusual = np.sqrt(np.maximum(self._unusual(blocks).mean(axis=1) - STRAY_SHARE, 0))
-        return np.column_stack([ranks.mean(axis=1), spread, unusual])
 
     def describe(self, column: Matrix | Floats) -> list[float]:
         """The statistics as a person would put them: see `descriptions`."""

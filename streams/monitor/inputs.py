@@ -7,9 +7,9 @@ import numpy as np
 
 from models.arrays import Floats, Ints, Matrix, Records
 from models.baseline import STATISTICS, Baseline
+from models.block_statistics import BlockStatistics
 from models.durations import DAY_S
 from streams.messages import Signal
-from streams.monitor.block_statistics import BlockStatistics
 from streams.monitor.rise import Rise, Shift
 
 SLACK, THRESHOLD = 0.04, 0.25
@@ -101,7 +101,7 @@ class InputWatch:
     def observe(self, blocks: Records) -> list[Shift]:
         """`blocks` has a row of transactions for each block."""
         shifts = []
-        measured = self._statistics.measure(np.ascontiguousarray(blocks["own"])).tolist()
+        measured = self._statistics.measure(blocks["own"]).tolist()
         for block, columns in zip(blocks, measured, strict=True):
             first_s, last_s = float(block["time"][0]), float(block["time"][-1])
             lenient = last_s < self._reported_s + DAY_S

@@ -1,4 +1,4 @@
-"""`Baseline.measure` for all the columns of many blocks at once, compiled."""
+"""How blocks of transactions stand against their columns' baselines, compiled."""
 
 from collections.abc import Sequence
 
@@ -23,6 +23,7 @@ class BlockStatistics:
     def measure(self, blocks: Matrix | Floats) -> Floats:
         """From blocks by rows by columns, to blocks by columns by statistics."""
         found = np.empty((len(blocks), len(self._counts), len(STATISTICS)))
+        blocks = np.ascontiguousarray(blocks)
         _measure(blocks, self._curves, self._counts, self._categorical, self._spreads, found)
         return found
 
@@ -54,5 +55,7 @@ def _measure(
                 known = (value >= least) & (value <= most)
                 unusual += values[at] != value if categorical[c] else not known
             found[b, c, 0] = ranked.mean()
+            # Spread is relative, so that a rare flag that sticks shows as much as a busy column.
             found[b, c, 1] = min(ranked.std() / max(spreads[c], 0.1) / 2, 1)
+            # The root makes a share's noise the same at every size, so that a small one counts.
             found[b, c, 2] = np.sqrt(max(unusual / size - STRAY_SHARE, 0))
