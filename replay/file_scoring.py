@@ -1,6 +1,6 @@
 """Scoring a file as the live scorer would."""
 
-import math
+from itertools import chain
 
 import numpy as np
 
@@ -48,6 +48,5 @@ def _fill(risk: Risk, version: Version, ledger: Ledger, dataset: Dataset, policy
         np.zeros(len(batch), bool),
     )
     join.add(Entries.decided(ledger.schema, batch, *unscored, version.name))
-    for verdicts in (*ledger.all_verdicts(), Labelling(delay_s).verdicts(dataset)):
-        join.hear(verdicts)
-    risk.add(count_outcomes(tally, join.advance(math.nextafter(batch.time[-1], math.inf))))
+    verdicts = chain(ledger.all_verdicts(), [Labelling(delay_s).verdicts(dataset)])
+    risk.add(count_outcomes(tally, join.settle(verdicts, batch.time[-1])))

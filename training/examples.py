@@ -9,7 +9,7 @@ from models.arrays import Flags, Floats, Selection
 from models.features import Features, extract
 from models.risk import Risk, Tally
 from models.schema import Schema
-from models.transactions import FRAUD, UNKNOWN, Dataset, text_keys
+from models.transactions import FRAUD, Dataset
 from models.windows import Windows
 
 
@@ -42,10 +42,8 @@ def prepare(schema: Schema, dataset: Dataset, label_delay_s: float) -> Examples:
     transactions = dataset.transactions
     risk = Risk(schema)
     if schema.merchant:
-        judged = dataset.label != UNKNOWN
-        merchant, time = text_keys(transactions.merchant[judged]), transactions.time[judged]
-        fraud = dataset.label[judged] == FRAUD
-        risk.add(Tally(schema).update(merchant, time, time + label_delay_s, fraud))
+        known = transactions.merchant, transactions.time, dataset.label
+        risk.add(Tally(schema).count_labels(*known, label_delay_s))
     features, _ = extract(transactions, Windows(schema), risk)
     amount, emphasis = transactions.amount(schema), np.ones(len(dataset))
     return Examples(schema, features, dataset.label == FRAUD, transactions.time, amount, emphasis)
