@@ -145,8 +145,9 @@ class Table:
         value = masked(to_text(block.columns[place][bad.index : bad.index + 1])[0].as_py())
         shown = repr(value[:40] + "…" * (len(value) > 40)) if value else "an empty cell"
         where = f"row {block.lines[bad.index]}, column {masked(self.names[place])!r}"
-        first = to_text(block.columns[0][bad.index : bad.index + 1])
-        totals = " If this row holds totals, remove it." * bool(matches(first, _TOTAL)[0])
+        first = block.columns[0][bad.index : bad.index + 1]
+        is_total = not pa.types.is_nested(first.type) and matches(to_text(first), _TOTAL)[0]
+        totals = " If this row holds totals, remove it." * bool(is_total)
         return UserError(f"{self.path}, {where}: {shown} {bad.cause}{totals}")
 
 

@@ -1,5 +1,6 @@
 """Opens a file as a table, telling its format by its first bytes and not by its name."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -13,7 +14,6 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-import charset_normalizer
 import numpy as np
 import orjson
 import pyarrow as pa
@@ -70,24 +70,32 @@ def _open(path: Path) -> Table:
         return _parquet_table(path)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _sheet_table(path)
-    if len(head) == _HEAD_BYTES and (end := head.rfind(b"\n")) > 0:
-        head = head[: end + end % 2]  # whole characters, in UTF-8 and UTF-16 alike
-    decoded = charset_normalizer.from_bytes(
-        head, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-    ).best()
-    if decoded is None or "\0" in str(decoded)[:16]:
+    encoding = _encoding(head)
+    decoded = head.decode(encoding, "replace")
+    if "\0" in decoded[:16] or (encoding == "cp1252" and "\ufffd" in decoded):
         raise UserError(f"{path} is not a table that can be read. Save it as {_FORMATS}.")
-    encoding = decoded.encoding.replace("utf_8", "utf_8_sig")
 
     @contextmanager
     def open_text() -> Iterator[IO[str]]:
         with _open_bytes(path) as file:
             yield io.TextIOWrapper(file, encoding, newline="")
 
-    start = "".join(str(decoded)[:100].split())
+    start = "".join(decoded[:100].split())
     if start.startswith(("{", "[{")):
         return _json_table(path, open_text, is_array=start[0] == "[")
     return delimited_table(path, open_text)
+
+
+def _encoding(head: bytes) -> str:
+    """Windows-1252 gives a text for nearly any bytes, so it is only for what is not UTF-8.
+
+    UTF-8 with a stray byte stays UTF-8, to be refused and not garbled.
+    """
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf_16"
+    text, used = codecs.utf_8_decode(head, "ignore", len(head) < _HEAD_BYTES)
+    stray, wide = used - len(text.encode()), len(text) - len(text.encode("ascii", "ignore"))
+    return "cp1252" if stray > wide and not head.startswith(codecs.BOM_UTF8) else "utf_8_sig"
 
 
 @contextmanager
