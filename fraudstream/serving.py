@@ -50,9 +50,8 @@ def serve(
     # Each service is one core's work. More threads would only take turns with the others'.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
-    if name == "monitor":
-        # Arrow's own allocator keeps what it frees apart from numpy's, and each would keep a peak.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Arrow's own allocator keeps what it frees apart from numpy's, and each would keep a peak.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     start_log(context, name)
     from fraudstream.health import answer_probes
     from fraudstream.listening import address, listen

@@ -28,10 +28,11 @@ def reset(kafka: Kafka, home: Path) -> None:
         clear_stream(home, names.prefix)
 
 
-def recover(kafka: Kafka, home: Path) -> dict[int, int]:
+def recover(kafka: Kafka, home: Path, *, made_anew: bool | None = None) -> dict[int, int]:
     """Drop the scorers' state, which they refill from the ledger, and keep their offsets.
 
     Returns how many offsets of each partition Kafka deleted before they were scored.
+    `made_anew` says why the input ends before what was scored, if it does. Else it was cut back.
     """
     names = kafka.names
     with _paused(kafka, home):
@@ -44,8 +45,17 @@ def recover(kafka: Kafka, home: Path) -> dict[int, int]:
         earliest, ends = topics.offsets(kafka, where, earliest=True), topics.offsets(kafka, where)
         scored = _scored_offsets(kafka, where)
         lost = {p[1]: earliest[p] - at for p, at in scored.items() if 0 <= at < earliest[p]}
+        short = any(at > ends[p] for p, at in scored.items())
+        if made_anew is None and short and ends != earliest:
+            raise UserError(
+                f"{names.transactions} ends before what was scored. If Kafka lost its last "
+                "records, pass --cut-back, and the rest are not decided twice. If it is a new "
+                "topic, pass --made-anew, and all its records are decided. Nothing was changed."
+            )
         starts = [
-            TopicPartition(*p, at if earliest[p] <= at <= ends[p] else earliest[p])
+            TopicPartition(
+                *p, earliest[p] if made_anew and short else max(earliest[p], min(at, ends[p]))
+            )
             for p, at in scored.items()
         ]
         with closing(kafka.consumer(names.scorer_group)) as group:

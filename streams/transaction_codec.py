@@ -15,7 +15,7 @@ from models.errors import UserError
 from models.schema import UNIT_S, Schema
 from models.texts import category_texts, key_texts, plain_texts, rounded
 from models.tokens import card_digits
-from models.transactions import MAX_MAGNITUDE, Transactions
+from models.transactions import MAX_MAGNITUDE, MAX_TEXT, Transactions
 from streams.json_rows import ROW_FIELD, transaction_rows
 from streams.messages import MAX_MESSAGE_BYTES, BadMessage, Id, Text, decode
 
@@ -25,6 +25,7 @@ Faults = dict[int, str]
 """Why each refused record was refused, by its place in the batch."""
 Row = tuple[Any, ...]
 """A message's numbers, packed, and then its other fields."""
+_LONG = f"has over {MAX_TEXT} characters."
 _RAW = (
     "looks like a real card number. Send its token: `fraudstream replay` and "
     "`fraudstream run ingest` make them."
@@ -133,13 +134,16 @@ class TransactionCodec:
             unread = np.isnan(batch.time[row])
             fault = "is not an ISO 8601 date." if unread else "is far in the future or the past."
             found += [(self._names["time"], fault, [row])]
-        ids, cards, merchants = batch.id.tolist(), batch.card.tolist(), batch.merchant.tolist()
+        ids = batch.id.tolist()
+        cards = batch.card.tolist() if schema.card else []
+        merchants = batch.merchant.tolist() if schema.merchant else []
         if "" in ids:
             found += [("id", "is empty.", np.flatnonzero(batch.id == "").tolist())]
         for field, texts in (("id", ids), (schema.card, cards), (schema.merchant, merchants)):
             found += [(field, "is a number that was rounded. Send it as text.", rounded(texts))]
-        for name, column in zip(schema.categorical, batch.categorical.T, strict=True):
-            found += [(name, _RAW, exposure.among_texts(column.tolist()))]
+            found += [(field, _LONG, _too_long(texts))]
+        for name, column in zip(schema.categorical, batch.categorical.T.tolist(), strict=True):
+            found += [(name, _RAW, exposure.among_texts(column)), (name, _LONG, _too_long(column))]
         if schema.merchant:
             found += [(schema.merchant, _RAW, exposure.among_texts(merchants))]
         if schema.card:
@@ -160,6 +164,13 @@ def _row_maker(numeric: list[str], others: list[str]) -> Callable[[Any], Row]:
     names = {"pack": Struct(f"{len(numeric)}d").pack, "nan": np.nan}
     maker: Callable[[Any], Row] = eval(source, names)
     return maker
+
+
+def _too_long(texts: list[str]) -> list[int]:
+    """The decoder limits texts, but not the digits of a whole number."""
+    if max(map(len, texts), default=0) <= MAX_TEXT:
+        return []
+    return [place for place, text in enumerate(texts) if len(text) > MAX_TEXT]
 
 
 def _texts(values: Sequence[Any], spelling: Callable[[Sequence[Any]], list[str]]) -> Texts:

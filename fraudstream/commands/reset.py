@@ -37,7 +37,12 @@ def reset(context: Context, yes: bool) -> None:
 
 @command()
 @_yes
-def recover(context: Context, yes: bool) -> None:
+@click.option(
+    "--made-anew/--cut-back",
+    default=None,
+    help="Why the input topic ends before what was scored: it is new, or it lost its last records.",
+)
+def recover(context: Context, yes: bool, made_anew: bool | None) -> None:
     """Get scorers going after Kafka deleted their input or state, or partitions were added.
 
     They go on from their offsets, or from the oldest that Kafka has, with windows from the ledger.
@@ -47,7 +52,7 @@ def recover(context: Context, yes: bool) -> None:
 
     kafka = context.kafka()
     _confirm("Rebuild the scorers' windows from the ledger, and skip input that is gone?", yes)
-    lost = maintenance.recover(kafka, context.home)
+    lost = maintenance.recover(kafka, context.home, made_anew=made_anew)
     if context.json:
         return print_json({"skipped_offsets": lost})
     return print(

@@ -23,15 +23,17 @@ BATCH_RECORDS = 8192
 COMMITS, PROMPT_S = 2, 0.008
 """Small batches wait while so many commits are younger than this. On few cores, commits that
 all run at once all end late. An older one waits for the network, and is in nobody's way."""
+OVERDUE_S = 0.05
+"""How long a small batch waits while other partitions have large ones."""
 IDLE_S, COMMITTING_S = 0.01, 0.002
 """How long a call may hold up the event loop, which has only chores to do meanwhile."""
-MAX_FETCH_BYTES = 2**23
+LARGEST_BATCH_BYTES = 2**20 + 12
+"""What Kafka takes from a producer at once, by default. A fetch never splits it."""
 FETCHING = {
     "auto.offset.reset": "error",
     "check.crcs": True,
-    # One fetch is held at a time. So a backlog waits in Kafka, and a trickle costs the broker one
-    # fetch for each back-off and not for each record.
-    "queued.min.messages": 1,
+    # A backlog waits in Kafka: nothing more is fetched while so many records are held.
+    "queued.min.messages": 256,
     "fetch.queue.backoff.ms": 2,
     "fetch.error.backoff.ms": 100,
 }
@@ -42,16 +44,17 @@ class _Inbox:
     end: int
     """Where reading goes on. It also moves past transaction markers and aborted records."""
     records: list[Message] = field(default_factory=list)
+    since: float = 0.0
+    """When its first record came."""
     taken_at: float = 0.0
 
 
 class Feed:
     def __init__(self, kafka: Kafka, ownership: Ownership, schema: Schema) -> None:
         self._kafka, self._ownership = kafka, ownership
-        # A fetch is limited in bytes, and should make about one batch.
-        size = BATCH_RECORDS * (100 + 22 * (len(schema.numeric) + len(schema.categorical)))
-        limits = ("fetch.max.bytes", "max.partition.fetch.bytes", "message.max.bytes")
-        self._settings = FETCHING | dict.fromkeys(limits, min(size, MAX_FETCH_BYTES))
+        # Fetches are limited in bytes.
+        record_bytes = 100 + 22 * (len(schema.numeric) + len(schema.categorical))
+        self._batch_bytes = min(BATCH_RECORDS * record_bytes, 2**23)
         self._followed: dict[int, Partition] = {}
         self._inboxes: dict[int, _Inbox] = {}
         self._consumer: Consumer | None = None
@@ -83,17 +86,19 @@ class Feed:
 
     def _due(self) -> list[int]:
         waiting, commits = self._waiting(), self._commits()
+        now, inboxes = time.monotonic(), self._inboxes
+        if any(len(inboxes[n].records) >= PLENTY_RECORDS for n in waiting):
+            return [
+                n
+                for n in waiting
+                if len(inboxes[n].records) >= PLENTY_RECORDS or inboxes[n].since < now - OVERDUE_S
+            ]
         if self._count() >= BATCH_RECORDS:
             return waiting
-        if plenty := [n for n in waiting if len(self._inboxes[n].records) >= PLENTY_RECORDS]:
-            return plenty
-        prompt_from = time.monotonic() - PROMPT_S
-        if sum(started > prompt_from for started in commits.values()) >= COMMITS:
+        if sum(started > now - PROMPT_S for started in commits.values()) >= COMMITS:
             return []
-        free = (
-            number for number in waiting if self._followed[number].committer.last not in commits
-        )
-        return sorted(free, key=lambda number: self._inboxes[number].taken_at)[:1]
+        free = (n for n in waiting if self._followed[n].committer.last not in commits)
+        return sorted(free, key=lambda n: inboxes[n].since)[:1]
 
     def _waiting(self) -> list[int]:
         return [
@@ -118,10 +123,17 @@ class Feed:
         self._inboxes = {number: _Inbox(p.next_offset) for number, p in self._followed.items()}
         if self._inboxes:
             topic = self._kafka.names.transactions
-            self._consumer = self._kafka.consumer(None, **self._settings)
+            self._consumer = self._kafka.consumer(None, **FETCHING, **self._fetch_limits())
             self._consumer.assign(
                 [TopicPartition(topic, n, i.end) for n, i in self._inboxes.items()]
             )
+
+    def _fetch_limits(self) -> dict[str, int]:
+        """Each partition has room in every fetch, or Kafka would serve the first until it ended."""
+        count = len(self._inboxes)
+        share = max(LARGEST_BATCH_BYTES, self._batch_bytes // count)
+        limits = {"max.partition.fetch.bytes": share, "fetch.max.bytes": share * count}
+        return {name: min(size, 2**30) for name, size in limits.items()}
 
     def _fetch(self, consumer: Consumer) -> None:
         if (room := BATCH_RECORDS - self._count()) > 0:
@@ -134,6 +146,8 @@ class Feed:
         records = [m for m in messages if not m.error()] if events else messages
         for number, run in groupby(records, Message.partition):
             inbox = self._inboxes[cast(int, number)]
+            if not inbox.records:
+                inbox.since = time.monotonic()
             inbox.records += run
             inbox.end = cast(int, inbox.records[-1].offset()) + 1
         for event in events:

@@ -31,7 +31,9 @@ from streams.transaction_codec import Faults, TransactionCodec
 log = logging.getLogger(__name__)
 PLENTY_RECORDS = 1024
 """A batch of so many is scored in a thread, whose kernels run while the next batch is decoded."""
-_SCORING_THREAD, _SCORING = ThreadPoolExecutor(1), Semaphore()
+_SCORING_THREAD = ThreadPoolExecutor(1)
+_SCORING = Semaphore()
+"""One batch is scored at a time: rules are not made for two threads."""
 WARM_ROWS = 128 * PAGE_ROWS
 """How many of the ledger's rows one transaction writes to the state."""
 
@@ -78,7 +80,7 @@ class Partition:
             encode(DeadLetter(names.transactions, number, records[place].offset() or 0, reason))
             for place, reason in sorted(faults.items())
         ]
-        warm = self._warm(batch)
+        warm = self._warm(batch, champion.version.manifest)
         features, rows = extract(batch, self._state.windows, risk)
         change = self._state.change(rows if warm is None else np.concatenate([warm, rows]), end)
 
@@ -92,7 +94,9 @@ class Partition:
             ]
 
         if len(batch) < PLENTY_RECORDS and self.committer.last.done():
-            self.committer.add(outputs().copy, change, end)
+            with _SCORING:
+                made = outputs()
+            self.committer.add(lambda: made, change, end)
         else:
             _SCORING.acquire()
             scored = _SCORING_THREAD.submit(outputs)
@@ -114,8 +118,7 @@ class Partition:
         if offset > (end := topics.offsets(self._kafka, [place])[place]):
             raise UserError(
                 f"{topic} partition {self._number} was scored up to offset {offset:,}, but ends at "
-                f"{end:,}: it was cut back or made anew. Run `fraudstream recover` to score all "
-                "that it holds."
+                f"{end:,}: it was cut back or made anew. Run `fraudstream recover`."
             )
         return max(offset, earliest)
 
@@ -137,12 +140,14 @@ class Partition:
         faults |= dict.fromkeys(places[misplaced].tolist(), strays.misplaced_reason(self._schema))
         return batch[~(misplaced | ahead)]
 
-    def _warm(self, batch: Transactions) -> Records | None:
+    def _warm(self, batch: Transactions, champion: Manifest) -> Records | None:
         """Fill empty windows from the ledger. Returns the rows that the state does not hold yet."""
         window_log = self._state.windows.log
         if window_log.end > window_log.start or not len(batch):
             return None
-        rows = self._warming.rows(self._number, self._count, float(batch.time[0]))
+        rows = self._warming.rows(
+            self._number, self._count, strays.first_plausible_s(champion, batch)
+        )
         while len(rows) > WARM_ROWS:
             part, rows = rows[:WARM_ROWS], rows[WARM_ROWS:]
             window_log.append(part)

@@ -40,3 +40,14 @@ def latest_plausible_s(champion: Manifest, reached_s: float) -> float:
     if not (schema.time and schema.time_unit) or data.last_s >= CALENDAR_FROM_S:
         return np.inf
     return max(reached_s, data.last_s) + YEAR_S + 10 * (data.last_s - data.first_s)
+
+
+def first_plausible_s(champion: Manifest, batch: Transactions) -> float:
+    """The time that empty windows are filled up to. A stray one must not leave them cold.
+
+    If the stream really is that old, card windows do not show it the later rows.
+    """
+    data = champion.data
+    oldest_s = data.first_s - YEAR_S if champion.schema.card else -np.inf
+    plausible = batch.time[batch.time > oldest_s]
+    return float(plausible[0] if len(plausible) else np.nextafter(data.last_s, np.inf))

@@ -109,5 +109,10 @@ class Fleet:
             with suppress(ProcessLookupError):
                 os.kill(process.pid, number)
 
+    def last_words(self, name):
+        """The error of each such service that ended itself."""
+        logs = (log for log, status in self.exits if status > 0 and name in log.name)
+        return [log.read_text().rpartition("Error: ")[2].strip() for log in logs]
+
     def tracebacks(self):
         return [log.name for log in sorted(self.logs.iterdir()) if "Traceback" in log.read_text()]

@@ -103,6 +103,7 @@ class Run:
             self._play([until(lambda: self._drained(ledger))])
         seconds = time.monotonic() - started
         wrong, versions = judge(self.kafka, ledger, self._load, self._version)
+        ended = self.fleet.last_words("scorer")
         return {
             "seed": self._seed,
             "transactions": self._load.sent,
@@ -111,7 +112,12 @@ class Run:
             "kinds": dict(sorted(done.items())),
             "versions_served": versions,
             "seconds": round(seconds),
-            "wrong": wrong | {"tracebacks": len(self.fleet.tracebacks())},
+            "scorers_that_ended_themselves": Counter(text[:70] for text in ended),
+            "wrong": wrong
+            | {
+                "tracebacks": len(self.fleet.tracebacks()),
+                "calls_for_recovery": sum("fraudstream recover" in text for text in ended),
+            },
         }
 
     def progress(self):

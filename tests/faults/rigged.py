@@ -4,6 +4,7 @@ A trap is a file that names a signal. The first process to pass its point takes 
 itself the signal. Children are forked from a server that has done the imports, which take seconds.
 """
 
+import json
 import multiprocessing
 import os
 import sys
@@ -19,6 +20,7 @@ from models.window_log import WindowLog, row_dtype
 from streams import watchdog
 from streams.kafka import Kafka
 from streams.monitor import service as _monitor  # noqa: F401
+from streams.scorer import partition
 from streams.scorer.committer import Committer
 from streams.scorer.partition import Partition
 from streams.scorer.state import PartitionState
@@ -126,6 +128,26 @@ def _switch_off_restore():
     PartitionState._take = forget
 
 
+def _tamper(alter):
+    """Each batch's decisions pass through `alter`."""
+    encoded = partition.decide
+
+    def decide(*arguments):
+        decided = encoded(*arguments)
+        alter(decided.decisions)
+        return decided
+
+    partition.decide = decide
+
+
+def _lose(decisions):
+    del decisions[-1:]
+
+
+def _misstate(decisions):
+    decisions[-1:] = [json.dumps(json.loads(d) | {"score": 0.5}).encode() for d in decisions[-1:]]
+
+
 def _stall():
     """A scorer that stays in its group and scores nothing."""
     watchdog.STALL_S = 4.0
@@ -136,4 +158,6 @@ SABOTAGE = {
     "transactions": _switch_off_transactions,
     "restore": _switch_off_restore,
     "progress": _stall,
+    "decisions": lambda: _tamper(_lose),
+    "scores": lambda: _tamper(_misstate),
 }

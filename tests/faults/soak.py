@@ -24,7 +24,7 @@ CARDS = 4000
 RETENTION_DAYS = 40
 TICK_S = 0.25
 FLAT = 1.10
-"""How far above its early level a service's memory may end, or peak under the backlog."""
+"""How far above its early level a service's memory may end, or peak under the long backlog."""
 
 
 class Soak:
@@ -112,14 +112,14 @@ def by_part(samples, name, parts, statistic):
     return [round(statistic(sample[name] for sample in run)) for run in runs]
 
 
-def failures(medians, peaks, served, swaps):
-    """The steady level that a backlog is held to is the last quarter's, which comes just before."""
+def failures(medians, short, peaks, served, swaps):
+    """Any backlog fills the batches and the fetch buffers. A long one must take no more."""
     found = [f"Only {served} of {swaps} swaps were served."] if served < swaps else []
     for name, (_, early, _, late) in medians.items():
         if late > FLAT * early:
             found += [f"The {name} grew from {early} to {late} MB under steady load."]
-        if (peak := max(peaks[name])) > FLAT * late:
-            found += [f"The {name} grew from {late} to {peak} MB under the backlog."]
+        if (peak := max(peaks[name])) > FLAT * short[name]:
+            found += [f"The {name} grew from {short[name]} to {peak} MB under the long backlog."]
     return found
 
 
@@ -136,7 +136,7 @@ def main(minutes, rate, swaps, backlog):
     """The first quarter fills the windows and the retention. The second is the early level."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     with stop_on_signals(), tempfile.TemporaryDirectory(prefix="fraudstream-soak-") as name:
-        folder, days = Path(name), int((60 * minutes * rate + backlog) / CARDS / 1.95) + 1
+        folder, days = Path(name), int((60 * minutes * rate + 1.1 * backlog) / CARDS / 1.95) + 1
         settings = f'retention = "{RETENTION_DAYS}d"'
         file = prepare(Home(folder / "home"), folder, CARDS, days, 1, settings=settings)
         with (
@@ -148,11 +148,14 @@ def main(minutes, rate, swaps, backlog):
             medians = {name: by_part(steady, name, 4, statistics.median) for name in soak.services}
             served = soak.swaps_served(swaps)
             report(transactions=soak.load.sent, swaps_served=served, median_mb_by_quarter=medians)
+            worked_off = soak.backlog(backlog // 10)
+            short = {name: by_part(worked_off, name, 1, max)[0] for name in medians}
+            report(transactions=soak.load.sent, peak_mb_under_a_tenth_of_the_backlog=short)
             worked_off = soak.backlog(backlog)
             peaks = {name: by_part(worked_off, name, 4, max) for name in medians}
             state = soak.state_messages()
             report(transactions=soak.load.sent, state_offsets=state, peak_mb_by_quarter=peaks)
-    if found := failures(medians, peaks, served, swaps):
+    if found := failures(medians, short, peaks, served, swaps):
         sys.exit("\n".join(found))
 
 

@@ -28,7 +28,13 @@ def test_every_transaction_gets_one_right_decision_through_faults(run):
 
 @on_demand
 @pytest.mark.parametrize(
-    ("switched_off", "harm"), [("transactions", "duplicated"), ("restore", "wrong_features")]
+    ("switched_off", "harm"),
+    [
+        ("transactions", "duplicated"),
+        ("restore", "wrong_features"),
+        ("decisions", "lost"),
+        ("scores", "wrong_scores"),
+    ],
 )
 def test_the_harness_fails_when_a_safeguard_is_switched_off(run, switched_off, harm):
     figures = run.under([["kill_scorer_in_transaction"]], f"no-{switched_off}", switched_off)

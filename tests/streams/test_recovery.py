@@ -2,9 +2,12 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import pytest
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import (
     AlterConfigOpType,
     ConfigEntry,
@@ -13,6 +16,7 @@ from confluent_kafka.admin import (
     NewTopic,
 )
 
+from models.errors import UserError
 from replay.simulator import simulate
 from streams import topics
 from tests.faults.demand import on_demand
@@ -53,8 +57,8 @@ class Story:
         assert scorer.exitcode == 1 and not self.fleet.tracebacks()
         return self.fleet.log(scorer).splitlines()[-1]
 
-    def score_exactly(self):
-        decisions, expected = self.score(), self.home.scored(self._file)
+    def score_exactly(self, but=()):
+        decisions, expected = self.score().drop(list(but)), self.home.scored(self._file)
         expected = expected.query(f"'{SPLIT}' <= time < '{TIMES[self._period]}'")
         assert sorted(decisions.index) == sorted(expected.index)
         found = decisions.loc[expected.index, CHANNELS]
@@ -133,11 +137,56 @@ def test_an_input_topic_made_anew_is_a_clear_stop_with_a_way_on(story):
     story.score_exactly()
 
 
-def test_compacted_state_that_ends_in_an_aborted_transaction_restores(story):
-    entry = ConfigEntry("cleanup.policy", "compact", incremental_operation=AlterConfigOpType.SET)
+@pytest.mark.parametrize(("answer", "again"), [("--cut-back", False), ("--made-anew", True)])
+def test_recovery_asks_why_the_input_ends_before_what_was_scored(story, answer, again):
+    story.send()
+    kafka, group = story.kafka, story.names.scorer_group
+    where = topics.places(kafka, story.names.transactions)
+    ends = topics.offsets(kafka, where)
+    eventually(lambda: topics.group_offsets(kafka, group, where))
+    with closing(kafka.consumer(group)) as consumer:
+        beyond = [TopicPartition(*place, end + 5) for place, end in ends.items()]
+        consumer.commit(offsets=beyond, asynchronous=False)
+    with pytest.raises(UserError, match="pass --cut-back"):
+        story.home.run("recover", "--yes")
+    story.home.run("recover", "--yes", answer)
+    assert topics.group_offsets(kafka, group, where) == (dict.fromkeys(ends, 0) if again else ends)
+
+
+def test_a_first_transaction_from_1970_does_not_leave_the_windows_cold(story, cards_file):
+    row = json.loads(pd.read_parquet(cards_file).iloc[0].drop("time").to_json())
+    stray = row | {"id": "stray", "card": "nobody", "time": "1970-01-01"}
+    story.home.send("transactions", [stray], b"nobody")
+    story.sent += 1
+    story.score()
+    story.send()
+    story.score_exactly(but=["stray"])
+
+
+@on_demand
+def test_state_that_kafka_has_compacted_restores(story):
+    eager = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+    setting = AlterConfigOpType.SET
+    entries = [ConfigEntry(*pair, incremental_operation=setting) for pair in eager.items()]
     for name in (story.names.state, story.names.checkpoints):
-        resource = ConfigResource("topic", name, incremental_configs=[entry])
+        resource = ConfigResource("topic", name, incremental_configs=entries)
         story.kafka.admin.incremental_alter_configs([resource])[resource].result()
+    for _ in range(4):
+        story.send()
+        story.score()
+
+    def keys():
+        with closing(story.kafka.consumer()) as consumer:
+            consumer.assign([TopicPartition(story.names.checkpoints, 0, OFFSET_BEGINNING)])
+            return [m.key() for m in consumer.consume(1000, 1) if not m.error()]
+
+    written = keys()
+    eventually(lambda: len(keys()) < len(written))
+    story.send()
+    story.score_exactly()
+
+
+def test_state_that_ends_in_an_aborted_transaction_restores(story):
     story.send()
     story.score()
     story.send()

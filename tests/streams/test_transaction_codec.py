@@ -59,6 +59,7 @@ def test_a_labels_id_is_spelled_like_its_transactions():
         ("kind", "to 4111111111111111", "card number"),
         ("amount", 4111111111111111, "card number"),
         ("id", " ", "empty"),
+        *((field, 10**300, "over 256") for field in ("id", "card", "shop", "kind")),
     ],
 )
 def test_a_value_that_exposes_or_confuses_cards_is_refused(field, value, cause):
