@@ -23,8 +23,8 @@ class BlockStatistics:
     def measure(self, blocks: Matrix | Floats) -> Floats:
         """From blocks by rows by columns, to blocks by columns by statistics."""
         found = np.empty((len(blocks), len(self._counts), len(STATISTICS)))
-        blocks = np.ascontiguousarray(blocks)
-        _measure(blocks, self._curves, self._counts, self._categorical, self._spreads, found)
+        rows = np.ascontiguousarray(blocks)
+        _measure(rows, self._curves, self._counts, self._categorical, self._spreads, found)
         return found
 
 

@@ -62,7 +62,8 @@ def _seconds(schema: Schema, written: list[float | str | None], clock_s: float) 
     """Not finite for what is no time."""
     if schema.time_unit and set(map(type, written)) == {float}:
         with np.errstate(over="ignore"):
-            return np.array(written, float) * UNIT_S[schema.time_unit]
+            scaled: Floats = np.array(written, float) * UNIT_S[schema.time_unit]
+        return scaled
     seconds, parse = [], schema.parse_time
     for time in written:
         try:
