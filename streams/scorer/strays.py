@@ -47,7 +47,6 @@ def first_plausible_s(champion: Manifest, batch: Transactions) -> float:
 
     If the stream really is that old, card windows do not show it the later rows.
     """
-    data = champion.data
-    oldest_s = data.first_s - YEAR_S if champion.schema.card else -np.inf
+    oldest_s = champion.data.first_s - YEAR_S if champion.schema.card else -np.inf
     plausible = batch.time[batch.time > oldest_s]
-    return float(plausible[0] if len(plausible) else np.nextafter(data.last_s, np.inf))
+    return float(plausible[0] if len(plausible) else np.inf)

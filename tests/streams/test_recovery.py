@@ -36,9 +36,10 @@ class Story:
         self.home, self.fleet, self._file = home, fleet, file
         self.kafka = home.context.kafka()
         self.names, self.sent, self._period = self.kafka.names, 0, 0
+        self.times = TIMES
 
     def send(self):
-        start, until = TIMES[self._period : self._period + 2]
+        start, until = self.times[self._period : self._period + 2]
         period = "--from", start, "--until", until, "--speed", "max"
         self.sent += self.home.json("replay", self._file, *period)[0]["transactions"]
         self._period += 1
@@ -59,7 +60,7 @@ class Story:
 
     def score_exactly(self, but=()):
         decisions, expected = self.score().drop(list(but)), self.home.scored(self._file)
-        expected = expected.query(f"'{SPLIT}' <= time < '{TIMES[self._period]}'")
+        expected = expected.query(f"'{SPLIT}' <= time < '{self.times[self._period]}'")
         assert sorted(decisions.index) == sorted(expected.index)
         found = decisions.loc[expected.index, CHANNELS]
         np.testing.assert_allclose(found, expected[CHANNELS], rtol=1e-4)
@@ -171,7 +172,8 @@ def test_state_that_kafka_has_compacted_restores(story):
     for name in (story.names.state, story.names.checkpoints):
         resource = ConfigResource("topic", name, incremental_configs=entries)
         story.kafka.admin.incremental_alter_configs([resource])[resource].result()
-    for _ in range(4):
+    story.times = [f"2025-01-{day}" for day in range(19, 26)]  # Enough for a few pages.
+    for _ in range(5):
         story.send()
         story.score()
 
