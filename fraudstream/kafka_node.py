@@ -88,6 +88,7 @@ class KafkaNode:
         controller_port: int | None = None,
         cluster_id: str | None = None,
         format_options: Sequence[str] = (),
+        java_options: Sequence[str] = (),
     ) -> None:
         spare = [each for each in free_ports(4) if each not in (port, controller_port)]
         self.port = port or spare[0]
@@ -103,7 +104,7 @@ class KafkaNode:
             "log.dirs": "data",
             **(properties or {}),
         }
-        self._java = (*java_command(cache.absolute()), *_JAVA_OPTIONS)
+        self._java = (*java_command(cache.absolute()), *_JAVA_OPTIONS, *java_options)
         self._format_options = (f"--cluster-id={cluster_id or new_cluster_id()}", *format_options)
         self._child: Tethered | None = None
 

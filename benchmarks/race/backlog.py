@@ -1,6 +1,7 @@
 """Timing contenders while they work off a backlog."""
 
 import time
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from benchmarks.race.track import HEAD
 
 
 def work_off(track, heat, cap_s=None):
-    """Time the heat's processes, from when the backlog shows to their last decision.
+    """Time the heat's processes, from when the backlog shows until their last decision does.
 
     The backlog waits in an open transaction until they have decided its head. With `cap_s`, they
     are stopped after that long, and judged by what they had committed.
@@ -29,10 +30,15 @@ def work_off(track, heat, cap_s=None):
     def spent_s():
         return np.array([sum(map(cpu_s, heat.services)), cpu_s(track.broker)])
 
+    def reached(share):
+        return heat.written() >= share * total or (cap_s and time.time() > start + cap_s)
+
     before_s, start = spent_s(), time.time()
     gate.commit_transaction()
     # Reading only afterwards leaves both cores to the contender and the broker.
-    heat.until(lambda: heat.written() >= total or (cap_s and time.time() > start + cap_s), 0.1)
+    for share, every_s in ((0.9, 0.1), (1, 0.005)):
+        heat.until(partial(reached, share), every_s)
+    seen_s = time.time() - start
     if finished := heat.written() >= total:
         time.sleep(0.1)  # Markers count too, so the last few decisions may be on their way.
     own_s, broker_s = spent_s() - before_s
@@ -45,7 +51,7 @@ def work_off(track, heat, cap_s=None):
     timed = int((seconds > 0).sum())
     assert timed, "nothing was decided in time"
     return {
-        "rate": timed / seconds.max(),
+        "rate": timed / max(seconds.max(), seen_s * finished),
         "decided": len(records),
         "of": total,
         "cpu_us": own_s / timed * 1e6,

@@ -37,10 +37,12 @@ class Report:
                 line += f"   stopped after {cap_s:g} s, with at least {least:,} decided"
             print(line, flush=True)
 
-    def latency(self, label, figures):
-        cells = "".join(f"{key:>6}{figures[key]:8.1f}" for key in ("p50", "p99", "max"))
-        behind = f"   fell behind: {figures['undecided']:,} of {figures['of']:,} undecided"
-        print(f"  {label:<44}{cells}{behind if figures['undecided'] else ''}", flush=True)
+    def latency(self, label, runs):
+        cells = "".join(f"{key:>6}{median(runs, key):8.1f}" for key in ("p50", "p99", "max"))
+        cells += "   p99 of each run: " + ", ".join(f"{run['p99']:.1f}" for run in runs)
+        if undecided := max(run["undecided"] for run in runs):
+            cells += f"   fell behind: {undecided:,} of {runs[0]['of']:,} undecided"
+        print(f"  {label:<44}{cells}", flush=True)
 
     def ratio(self, figures, one, other, of="rate"):
         if one in figures and other in figures:

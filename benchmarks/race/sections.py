@@ -10,13 +10,14 @@ from benchmarks.race.report import Report, median
 from benchmarks.race.track import Track
 from benchmarks.race.works import Works
 
-PEER_CAP_S = 3.0
+PEER_CAP_S = 7.0
+WARM_UP_S = 40
 RATES = (2000, 20_000)
 SWAP_EVERY_S = 1.0
 IDLE_S = 60
 LATENCY_CASES = (*map(str, RATES), "cards", "swaps", "idle")
 MOST_REPEATS = 3
-"""Of the sections that race no peer."""
+"""Of a latency, and of the sections that race no peer."""
 
 
 @dataclass
@@ -50,42 +51,51 @@ class Race:
 
     def latency(self):
         self.report.title(f"Latency in ms, over {self.seconds:g} s of evenly spaced sends")
-        p99 = {}
-
-        def record(label, figures, settings=None):
-            self.report.run("latency", label, figures, settings)
-            self.report.latency(label, figures)
-            p99[label] = figures["p99"]
-
-        def run(label, name, work, measure):
-            with self.track.heat(self.works[work]) as heat:
-                heat.launch(self.lineup.command(name, "latency", heat.context))
-                figures = measure(heat)
-            record(label, figures, self.lineup.settings(name, "latency"))
-            return figures
+        usual, heats, found = f"{OURS} at {RATES[0]:,}", {}, defaultdict(list)
 
         def steady(rate):
             return lambda heat: load.steady(heat, rate, self.seconds)
 
         def swapped(heat):
             swaps = load.swapping(heat.context.store, SWAP_EVERY_S)
-            return load.steady(heat, RATES[0], self.seconds, swaps)
+            figures = load.steady(heat, RATES[0], self.seconds, swaps)
+            assert len(figures["models"]) == 2, "the scorer never swapped"
+            return figures
+
+        def lone(heat):
+            return load.lone(heat, IDLE_S)
 
         for rate in (rate for rate in RATES if str(rate) in self.cases):
-            with self.track.heat(self.works["reference"]) as heat:
-                record(f"the broker alone at {rate:,}", steady(rate)(heat))
+            heats[f"the broker alone at {rate:,}"] = None, "reference", steady(rate), 1
             for name in self._chosen((OURS, "loop", *FRAMEWORKS)):
-                run(f"{name} at {rate:,}", name, "reference", steady(rate))
-        usual = f"{OURS} at {RATES[0]:,}"
-        for case in self.cases if self._chosen([OURS]) else ():
-            if case == "cards":
-                run(f"{usual}, cards and merchants", OURS, "merchants", steady(RATES[0]))
-            elif case == "swaps":
-                figures = run(f"{usual}, a swap a second", OURS, "reference", swapped)
-                assert len(figures["models"]) == 2, "the scorer never swapped"
-            elif case == "idle":
-                label = f"{OURS}, one after {IDLE_S} s of none"
-                run(label, OURS, "reference", lambda heat: load.lone(heat, IDLE_S))
+                repeats = 1 if name in ("loop", "faust") else MOST_REPEATS
+                heats[f"{name} at {rate:,}"] = name, "reference", steady(rate), repeats
+        ours = {
+            "cards": (f"{usual}, cards and merchants", "merchants", steady(RATES[0]), MOST_REPEATS),
+            "swaps": (f"{usual}, a swap a second", "reference", swapped, MOST_REPEATS),
+            "idle": (f"{OURS}, one after {IDLE_S} s of none", "reference", lone, 1),
+        }
+        for case, (label, *how) in ours.items():
+            if case in self.cases and self._chosen([OURS]):
+                heats[label] = OURS, *how
+
+        def run(name, work, measure):
+            with self.track.heat(self.works[work]) as heat:
+                if name:
+                    heat.launch(self.lineup.command(name, "latency", heat.context))
+                return measure(heat)
+
+        # The JVM compiles its paths for small requests, and would otherwise do so in the heats.
+        run(OURS, "merchants", lambda heat: load.steady(heat, RATES[0], WARM_UP_S))
+        for turn in range(self.runs):
+            for label, (name, work, measure, repeats) in heats.items():
+                if turn < repeats:
+                    found[label].append(run(name, work, measure))
+                    settings = name and self.lineup.settings(name, "latency")
+                    self.report.run("latency", label, found[label][-1], settings)
+        for label, runs in found.items():
+            self.report.latency(label, runs)
+        p99 = _medians(found, "p99")
         for rate in RATES:
             best = _best(p99, [f"{name} at {rate:,}" for name in FRAMEWORKS], min)
             self.report.ratio(p99, f"{OURS} at {rate:,}", best, "p99")
@@ -127,6 +137,8 @@ class Race:
             self.report.rates(found)
             for label in ("replay", "monitor"):
                 self.report.ratio(_medians(found, "rate"), label, "scorer")
+                whole = {label: found[label][0]["of"] / median(found[label], "wall_s")}
+                self.report.ratio(_medians(found, "rate") | whole, label, "scorer", "rate in all")
 
     def _chosen(self, names):
         return [name for name in names if name in self.only or not self.only]
@@ -134,7 +146,7 @@ class Race:
     def _backlogs(self, section, work, names):
         found = defaultdict(list)
         for turn in range(self.runs):
-            for name in self._chosen(names):
+            for name in self._chosen(names)[:: -1 if turn % 2 else 1]:
                 if turn and name.removesuffix(OWN) == "faust" and not self.only:
                     continue  # It is too far behind for another run to bear on a ratio.
                 capped = name.removesuffix(OWN) in FRAMEWORKS

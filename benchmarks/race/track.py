@@ -21,6 +21,8 @@ PATIENCE_S = 120
 LARGEST_GAP = 1e-4
 HEAD = 2000
 """Transactions that a contender decides before it is timed, which ends its start-up."""
+SERVER_JAVA = ("-XX:TieredStopAtLevel=4", "-Xms1g", "-Xmx1g", "-Xmn768m")
+"""Kafka's usual compiler and heap size. The local broker gives those up to start fast and small."""
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -155,5 +157,6 @@ def open_track(folder):
     with tempfile.TemporaryDirectory(prefix="track", dir=folder) as own:
         # A deleted topic must not be written to disk during the next heat.
         at_once = {"log.segment.delete.delay.ms": "0"}
-        with KafkaNode(Path(own, "broker"), Context(folder).cache, at_once) as node:
+        cache = Context(folder).cache
+        with KafkaNode(Path(own, "broker"), cache, at_once, java_options=SERVER_JAVA) as node:
             yield Track(Path(own), node)

@@ -36,13 +36,19 @@ class Story:
         self.home, self.fleet, self._file = home, fleet, file
         self.kafka = home.context.kafka()
         self.names, self.sent, self._period = self.kafka.names, 0, 0
-        self.times = TIMES
 
     def send(self):
-        start, until = self.times[self._period : self._period + 2]
+        start, until = TIMES[self._period : self._period + 2]
         period = "--from", start, "--until", until, "--speed", "max"
         self.sent += self.home.json("replay", self._file, *period)[0]["transactions"]
         self._period += 1
+
+    def send_strangers(self, ids, time):
+        """Transactions of a card that the file does not have."""
+        row = json.loads(pd.read_parquet(self._file).iloc[0].drop("time").to_json())
+        values = [row | {"id": id_, "card": "nobody", "time": time} for id_ in ids]
+        self.home.send("transactions", values, b"nobody")
+        self.sent += len(ids)
 
     def score(self):
         scorer = self.fleet.start("scorer")
@@ -60,7 +66,7 @@ class Story:
 
     def score_exactly(self, but=()):
         decisions, expected = self.score().drop(list(but)), self.home.scored(self._file)
-        expected = expected.query(f"'{SPLIT}' <= time < '{self.times[self._period]}'")
+        expected = expected.query(f"'{SPLIT}' <= time < '{TIMES[self._period]}'")
         assert sorted(decisions.index) == sorted(expected.index)
         found = decisions.loc[expected.index, CHANNELS]
         np.testing.assert_allclose(found, expected[CHANNELS], rtol=1e-4)
@@ -154,11 +160,8 @@ def test_recovery_asks_why_the_input_ends_before_what_was_scored(story, answer, 
     assert topics.group_offsets(kafka, group, where) == (dict.fromkeys(ends, 0) if again else ends)
 
 
-def test_a_first_transaction_from_1970_does_not_leave_the_windows_cold(story, cards_file):
-    row = json.loads(pd.read_parquet(cards_file).iloc[0].drop("time").to_json())
-    stray = row | {"id": "stray", "card": "nobody", "time": "1970-01-01"}
-    story.home.send("transactions", [stray], b"nobody")
-    story.sent += 1
+def test_a_first_transaction_from_1970_does_not_leave_the_windows_cold(story):
+    story.send_strangers(["stray"], "1970-01-01")
     story.score()
     story.send()
     story.score_exactly(but=["stray"])
@@ -172,20 +175,22 @@ def test_state_that_kafka_has_compacted_restores(story):
     for name in (story.names.state, story.names.checkpoints):
         resource = ConfigResource("topic", name, incremental_configs=entries)
         story.kafka.admin.incremental_alter_configs([resource])[resource].result()
-    story.times = [f"2025-01-{day}" for day in range(19, 26)]  # Enough for a few pages.
-    for _ in range(5):
+    others = [f"other{n}" for n in range(3000)]  # They fill pages, which repeats keys.
+    for start in range(0, len(others), 600):
+        story.send_strangers(others[start : start + 600], SPLIT)
         story.send()
         story.score()
 
     def keys():
         with closing(story.kafka.consumer()) as consumer:
-            consumer.assign([TopicPartition(story.names.checkpoints, 0, OFFSET_BEGINNING)])
+            where = topics.places(story.kafka, story.names.checkpoints)
+            consumer.assign([TopicPartition(*place, OFFSET_BEGINNING) for place in where])
             return [m.key() for m in consumer.consume(1000, 1) if not m.error()]
 
     written = keys()
     eventually(lambda: len(keys()) < len(written))
     story.send()
-    story.score_exactly()
+    story.score_exactly(but=others)
 
 
 def test_state_that_ends_in_an_aborted_transaction_restores(story):
