@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
-from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+from confluent_kafka import TopicPartition
 from confluent_kafka.admin import (
     AlterConfigOpType,
     ConfigEntry,
@@ -19,6 +19,7 @@ from confluent_kafka.admin import (
 from models.errors import UserError
 from replay.simulator import simulate
 from streams import topics
+from streams.reader import Reader
 from tests.faults.demand import on_demand
 from tests.faults.fleet import Fleet
 from tests.faults.load import SMALL_RECIPE
@@ -181,14 +182,12 @@ def test_state_that_kafka_has_compacted_restores(story):
         story.send()
         story.score()
 
-    def keys():
-        with closing(story.kafka.consumer()) as consumer:
-            where = topics.places(story.kafka, story.names.checkpoints)
-            consumer.assign([TopicPartition(*place, OFFSET_BEGINNING) for place in where])
-            return [m.key() for m in consumer.consume(1000, 1) if not m.error()]
+    def compacted():
+        """Under this policy, nothing else can remove the first checkpoint."""
+        with Reader.of(story.kafka, story.names.checkpoints) as reader:
+            return sum(record.offset == 0 for record in reader.to_end()) < 2
 
-    written = keys()
-    eventually(lambda: len(keys()) < len(written))
+    eventually(compacted)
     story.send()
     story.score_exactly(but=others)
 
