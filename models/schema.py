@@ -1,8 +1,11 @@
 """Which column plays which part, and how the data tells time."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal
+from operator import attrgetter
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -70,6 +73,22 @@ class Schema(msgspec.Struct, frozen=True, kw_only=True):
             pass
         kind = f"numbers ({self.time_unit})" if self.time_unit else "dates like 2024-03-01T12:00"
         raise UserError(f"{value!r} is not a time of this data, whose times are {kind}.")
+
+    def parse_times(self, values: Sequence[Any]) -> Floats:
+        """Many at once. What is no time gives a number that is not finite."""
+        with suppress(TypeError, ValueError), np.errstate(over="ignore"):
+            if self.time_unit:
+                return np.fromiter(values, np.float64, len(values)) * UNIT_S[self.time_unit]
+            dates = list(map(datetime.fromisoformat, values))
+            if all(map(attrgetter("tzinfo"), dates)):
+                return np.fromiter(map(datetime.timestamp, dates), np.float64, len(dates))
+        return np.fromiter(map(self._time_or_nan, values), np.float64, len(values))
+
+    def _time_or_nan(self, value: str | float | None) -> float:
+        try:
+            return math.nan if value is None else self.parse_time(value)
+        except UserError:
+            return math.nan
 
     def format_times(self, seconds: Floats) -> list[str] | list[float]:
         """Times in the data's own terms: numbers in its unit, or ISO 8601 dates in UTC."""

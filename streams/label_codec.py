@@ -5,10 +5,8 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from models.arrays import Floats
 from models.durations import DAY_S
-from models.errors import UserError
-from models.schema import UNIT_S, Schema
+from models.schema import Schema
 from models.texts import plain_texts
 from streams.json_rows import json_rows, time_column
 from streams.messages import BadMessage, Id, Label, decode
@@ -47,27 +45,14 @@ def decode_labels(
             labels.append(_STAND_IN)
             faults[place] = str(fault)
     written = [label.time for label in labels]
-    times = _seconds(schema, written, clock_s)
+    times = schema.parse_times(written)
     for place in np.flatnonzero(~np.isfinite(times) | (times > wall_s + FUTURE_S)).tolist():
-        if written[place] is not None:
+        if written[place] is None:
+            times[place] = clock_s
+        else:
             faults[place] = _TOO_LATE if np.isfinite(times[place]) else _NOT_A_TIME
     ids = np.fromiter(plain_texts([label.id for label in labels]), object, len(labels))
     verdicts = Verdicts(ids, np.array([label.is_fraud for label in labels], bool), times)
     if faults:
         verdicts = verdicts[np.delete(np.arange(len(labels)), list(faults))]
     return verdicts, dict(sorted(faults.items()))
-
-
-def _seconds(schema: Schema, written: list[float | str | None], clock_s: float) -> Floats:
-    """Not finite for what is no time."""
-    if schema.time_unit and set(map(type, written)) == {float}:
-        with np.errstate(over="ignore"):
-            scaled: Floats = np.array(written, float) * UNIT_S[schema.time_unit]
-        return scaled
-    seconds, parse = [], schema.parse_time
-    for time in written:
-        try:
-            seconds.append(clock_s if time is None else parse(time))
-        except UserError:
-            seconds.append(np.nan)
-    return np.array(seconds, float)

@@ -11,10 +11,9 @@ import numpy as np
 from models import exposure
 from models.arrays import Flags, Floats, Ints, Texts
 from models.durations import DAY_S
-from models.errors import UserError
-from models.schema import UNIT_S, Schema
+from models.schema import Schema
 from models.texts import category_texts, key_texts, plain_texts, rounded
-from models.tokens import card_digits
+from models.tokens import SHORTEST_CARD, card_digits
 from models.transactions import MAX_MAGNITUDE, MAX_TEXT, Transactions
 from streams.json_rows import ROW_FIELD, transaction_rows
 from streams.messages import MAX_MESSAGE_BYTES, BadMessage, Id, Text, decode
@@ -78,7 +77,7 @@ class TransactionCodec:
         blank = np.array([""], object).repeat(count)
         batch = Transactions(
             _texts(columns["id"], plain_texts),
-            self._times(columns["time"]),
+            self._schema.parse_times(columns["time"]),
             keys.get("card", blank),
             keys.get("merchant", blank),
             np.frombuffer(bytearray().join(packed)).reshape(count, len(self._numeric)),
@@ -109,18 +108,6 @@ class TransactionCodec:
                 faults[place] = str(fault)
         return list(map(self._row, messages.values())), np.fromiter(messages, np.int64), faults
 
-    def _times(self, times: Sequence[Any]) -> Floats:
-        if unit := self._schema.time_unit:
-            with np.errstate(over="ignore"):
-                return np.fromiter(times, np.float64, len(times)) * UNIT_S[unit]
-        return np.fromiter(map(self._date, times), np.float64, len(times))
-
-    def _date(self, text: str) -> float:
-        try:
-            return self._schema.parse_time(text)
-        except UserError:
-            return np.nan
-
     def faults(self, batch: Transactions, wall_s: float) -> Faults:
         """What is wrong with transactions whose fields all have the right type."""
         found: list[tuple[str | None, str, Sequence[int]]] = []
@@ -139,18 +126,19 @@ class TransactionCodec:
         merchants = batch.merchant.tolist() if schema.merchant else []
         if "" in ids:
             found += [("id", "is empty.", np.flatnonzero(batch.id == "").tolist())]
-        for field, texts in (("id", ids), (schema.card, cards), (schema.merchant, merchants)):
+        keys = [("id", ids), (schema.card, cards), (schema.merchant, merchants)]
+        categories = list(zip(schema.categorical, batch.categorical.T.tolist(), strict=True))
+        for field, texts in keys:
             found += [(field, "is a number that was rounded. Send it as text.", rounded(texts))]
-            found += [(field, _LONG, _too_long(texts))]
-        for name, column in zip(schema.categorical, batch.categorical.T.tolist(), strict=True):
-            found += [(name, _RAW, exposure.among_texts(column)), (name, _LONG, _too_long(column))]
-        if schema.merchant:
-            found += [(schema.merchant, _RAW, exposure.among_texts(merchants))]
-        if schema.card:
-            found += [(schema.card, _RAW, exposure.among_texts(cards))]
-            found += [
-                (schema.card, _RAW, list(compress(range(len(cards)), map(card_digits, cards))))
-            ]
+        for field, texts in (*keys, *categories):
+            if (longest := max(map(len, texts), default=0)) < SHORTEST_CARD:
+                continue
+            if longest > MAX_TEXT:  # The decoder limits texts, but not a whole number's digits.
+                found += [(field, _LONG, [n for n, t in enumerate(texts) if len(t) > MAX_TEXT])]
+            if texts is not ids:
+                found += [(field, _RAW, exposure.among_texts(texts))]
+            if texts is cards:
+                found += [(field, _RAW, list(compress(range(len(cards)), map(card_digits, cards))))]
         return {row: f"Field `{field}` {fault}" for field, fault, rows in found for row in rows}
 
 
@@ -164,13 +152,6 @@ def _row_maker(numeric: list[str], others: list[str]) -> Callable[[Any], Row]:
     names = {"pack": Struct(f"{len(numeric)}d").pack, "nan": np.nan}
     maker: Callable[[Any], Row] = eval(source, names)
     return maker
-
-
-def _too_long(texts: list[str]) -> list[int]:
-    """The decoder limits texts, but not the digits of a whole number."""
-    if max(map(len, texts), default=0) <= MAX_TEXT:
-        return []
-    return [place for place, text in enumerate(texts) if len(text) > MAX_TEXT]
 
 
 def _texts(values: Sequence[Any], spelling: Callable[[Sequence[Any]], list[str]]) -> Texts:
