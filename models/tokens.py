@@ -21,7 +21,6 @@ _MIN_KEY_BYTES = 16
 _GAP = r"[\s\-\u2010-\u2015]"
 _GROUPS = r"\d{1,3}(?:[,.]\d{3}){3,6}|\d{4}(?:\.\d{4}){3}"
 # A spreadsheet puts an apostrophe before digits kept as text, and a float column puts .0 after.
-SHORTEST_CARD = 12
 _CARD_NUMBER = re.compile(rf"\s*'?((?:\d{_GAP}*){{11,18}}\d|{_GROUPS})(?:\.00?)?\s*")
 _LONG_DIGITS = re.compile(rf"\d(?:{_GAP}?\d){{11,}}|{_GROUPS}")
 _ISSUED = re.compile(

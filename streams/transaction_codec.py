@@ -13,7 +13,7 @@ from models.arrays import Flags, Floats, Ints, Texts
 from models.durations import DAY_S
 from models.schema import Schema
 from models.texts import category_texts, key_texts, plain_texts, rounded
-from models.tokens import SHORTEST_CARD, card_digits
+from models.tokens import CARD_DIGITS, card_digits
 from models.transactions import MAX_MAGNITUDE, MAX_TEXT, Transactions
 from streams.json_rows import ROW_FIELD, transaction_rows
 from streams.messages import MAX_MESSAGE_BYTES, BadMessage, Id, Text, decode
@@ -131,7 +131,7 @@ class TransactionCodec:
         for field, texts in keys:
             found += [(field, "is a number that was rounded. Send it as text.", rounded(texts))]
         for field, texts in (*keys, *categories):
-            if (longest := max(map(len, texts), default=0)) < SHORTEST_CARD:
+            if (longest := max(map(len, texts), default=0)) < CARD_DIGITS:
                 continue
             if longest > MAX_TEXT:  # The decoder limits texts, but not a whole number's digits.
                 found += [(field, _LONG, [n for n, t in enumerate(texts) if len(t) > MAX_TEXT])]

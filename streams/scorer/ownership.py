@@ -65,6 +65,8 @@ class Ownership:
 
     def set_back(self, number: int, error: BaseException) -> None:
         """Drop a partition that failed, to restore it later. One that fails on ends the scorer."""
+        if isinstance(error, SystemError) and isinstance(error.__cause__, KafkaException):
+            error = error.__cause__  # The client called a delivery callback while it raised this.
         if partition := self.open.get(number):
             self.drop(number)
             if partition.committer.commits:
