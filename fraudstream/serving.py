@@ -1,9 +1,11 @@
 """The process around a service: threads, logs, metrics, signals, and the pause for a reset."""
 
 import contextlib
+import ctypes
 import importlib
 import logging
 import os
+import platform
 import signal
 import sys
 from pathlib import Path
@@ -18,6 +20,7 @@ from fraudstream.options import stack
 log = logging.getLogger(__name__)
 METRICS_PORTS = {"scorer": 9500, "monitor": 9520, "trainer": 9540, "dashboard": 9560}
 OTHER_METRICS_PORT = 9580
+_M_ARENA_MAX = -8
 service_options = stack(
     click.option(
         "--heartbeat",
@@ -37,6 +40,13 @@ def start_log(context: Context, name: str) -> None:
     log_as_service(name, as_json=context.json or logs.format == "json", level=logs.level)
 
 
+def _share_one_heap() -> None:
+    """Arrow and each thread would have a heap of their own, and each heap would keep its peak."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def serve(
     context: Context,
     name: str,
@@ -50,8 +60,7 @@ def serve(
     # Each service is one core's work. More threads would only take turns with the others'.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
-    # Arrow's own allocator keeps what it frees apart from numpy's, and each would keep a peak.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    _share_one_heap()
     start_log(context, name)
     from fraudstream.health import answer_probes
     from fraudstream.listening import address, listen

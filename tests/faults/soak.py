@@ -37,11 +37,10 @@ class Soak:
         self.services = dict(zip(names, home.serve(*names), strict=True))
 
     def memory_mb(self):
+        """Without mapped files, whose pages the kernel may drop, which would hide a leak."""
         assert all(each.poll() is None for each in self.services.values()), "a service ended"
-        return {
-            name: psutil.Process(each.pid).memory_info().rss / 1e6
-            for name, each in self.services.items()
-        }
+        held = {name: psutil.Process(p.pid).memory_info() for name, p in self.services.items()}
+        return {name: (own.rss - own.shared) / 1e6 for name, own in held.items()}
 
     def steady(self, seconds, rate, swaps):
         """Memory at each tick. Each swap is to a version that was never loaded."""
