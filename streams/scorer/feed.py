@@ -18,7 +18,7 @@ from streams.kafka import Kafka, raise_if_lasting
 from streams.scorer.ownership import Ownership
 from streams.scorer.partition import PLENTY_RECORDS, Partition
 
-BATCH_RECORDS = 8192
+BATCH_RECORDS = 16_384
 """The most that wait, over all partitions."""
 COMMITS, PROMPT_S = 2, 0.008
 """Small batches wait while so many commits are younger than this. On few cores, commits that
