@@ -39,6 +39,7 @@ BACKLOG_S = 1.0
 """A backlog is over once it has not shown for this long."""
 FETCHING = {
     "queued.max.messages.kbytes": 2048,
+    "fetch.queue.backoff.ms": 1,
     "fetch.max.bytes": 2 * STEP_BYTES,
     # The broker gathers the scorers' small commits, which spares it and us most fetches.
     "fetch.min.bytes": BUSY_BYTES,
@@ -73,7 +74,7 @@ class Monitor:
         self._labels = LabelFeed(
             self._kafka, start, champion.schema, self._sender, champion.data.last_s
         )
-        self._labels_wait, self._backlog_at = False, -math.inf
+        self._labels_wait, self._backlog_at, self._busy_at = False, -math.inf, -math.inf
         self._entries: list[pa.Table] = []
         self._verdicts: list[pa.Table] = []
         self._unsaved_bytes = 0
@@ -129,9 +130,13 @@ class Monitor:
         findings = self._watch.advance(clock_s)
         self._publish_risk(findings.risk)
         due = self._unsaved_bytes >= SAVE_BYTES or now > self._saved_at + SAVE_EVERY_S
+        # The end of a burst is saved at once.
+        due |= self._saved_at < self._busy_at + GATHER_S < now and not size
         if findings.events or findings.requests or due:
             self._save(findings)
-        if size < BUSY_BYTES and heard < BATCH_ROWS:
+        if size >= BUSY_BYTES or heard >= BATCH_ROWS:
+            self._busy_at = time.monotonic()
+        elif now > self._busy_at + GATHER_S:  # Until then, the next fetch is probably on its way.
             time.sleep(GATHER_S)
 
     def _take_features(self) -> int:
