@@ -198,9 +198,6 @@ class Ledger:
     def append_entries(self, entries: Entries) -> None:
         self._entries.append(entries.table())
 
-    def append_verdicts(self, verdicts: Verdicts) -> None:
-        self._verdicts.append(verdicts.table())
-
     def append_tables(self, entries: list[pa.Table], verdicts: list[pa.Table]) -> None:
         """Rows that were gathered as tables, which take far less memory."""
         for shelf, tables in (self._entries, entries), (self._verdicts, verdicts):

@@ -106,5 +106,5 @@ def test_score_knows_the_chargebacks_that_came_on_the_stream(home, cards_file, t
     own = rows.query(f"time < '{SPLIT}' and merchant == @later.merchant.item()")
     known_s = pd.Timestamp(SPLIT).timestamp() - 1
     ledger = home.context.ledger(home.context.store.schema())
-    ledger.append_verdicts(verdicts(*((each, True, known_s) for each in own.id)))
+    ledger.append_tables([], [verdicts(*((each, True, known_s) for each in own.id)).table()])
     assert home.scored(tmp_path / "one.parquet").static_score.item() > before

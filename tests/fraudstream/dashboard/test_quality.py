@@ -31,7 +31,7 @@ def store(home, rows, verdicts):
         rest = np.full(count, "v1", object), np.full(count, UNKNOWN, np.int8)
         ledger.append_entries(Entries(*facts, *scored, *rest))
     ids, fraud, time = np.array(verdicts, object).T
-    ledger.append_verdicts(Verdicts(ids, fraud.astype(bool), time.astype(float)))
+    ledger.append_tables([], [Verdicts(ids, fraud.astype(bool), time.astype(float)).table()])
     return ledger
 
 
